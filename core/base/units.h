@@ -1,0 +1,19 @@
+/* Quantities as people write and read them, whatever the locale. */
+#ifndef CORE_BASE_UNITS_H
+#define CORE_BASE_UNITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* "4096", "800MB", "1.5 GiB": kB, MB, GB and TB are powers of 1000; KiB to TiB, and a bare K to T, are powers of 1024.
+ * Letter case and surrounding blanks do not matter. False for anything else, and past SIZE_MAX. */
+bool parse_bytes(const char *text, size_t *bytes);
+
+struct bytes_text {
+    char text[24];
+};
+
+/* "512 bytes", "3.0 GiB". */
+struct bytes_text format_bytes(size_t bytes);
+
+#endif

@@ -1,0 +1,32 @@
+/* Which cores the process may use, and which of them each worker gets. */
+#ifndef DRIVERS_CPU_TOPOLOGY_H
+#define DRIVERS_CPU_TOPOLOGY_H
+
+#include <heddle/heddle.h>
+
+struct topology;
+
+struct host {
+    char model[128]; /* Never empty. */
+    size_t memory;
+    int cores; /* Usable ones: inside the calling thread's affinity mask and the cgroup's quota. At least 1. */
+};
+
+/* Where a worker runs; -1 for unbound or unknown. */
+struct seat {
+    int core; /* The operating system's number of the core's first usable processor. */
+    int numa_node;
+};
+
+/* `with_pci` is slower, and lets topology_seat() find a card's NUMA node. */
+heddle_status topology_open(bool with_pci, struct topology **topology, struct host *host);
+void topology_close(struct topology *topology);
+
+/* The usable core that has been handed out least often, near the card at `pci_bus_id` unless that is NULL or empty. */
+struct seat topology_seat(struct topology *topology, const char *pci_bus_id);
+
+/* Binds the calling thread to the seat's core, or with `whole_node` to all the usable cores of its NUMA node.
+ * Any thread. A refusal is no error: the thread stays where it was allowed before. */
+void topology_bind(const struct topology *topology, struct seat seat, bool whole_node);
+
+#endif

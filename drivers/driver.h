@@ -1,0 +1,121 @@
+/* The table of thin operations that the core drives a kind of GPU through.
+ *
+ * Any thread may call any operation, also at the same time as others on the same device or stream, and finds its own
+ * current context unchanged afterwards. Nothing blocks unless it says so. */
+#ifndef DRIVERS_DRIVER_H
+#define DRIVERS_DRIVER_H
+
+#include <heddle/heddle.h>
+
+/* Each driver converts these to types of its own. */
+struct driver_platform;
+struct driver_device;
+struct driver_stream;
+struct driver_event;
+
+enum driver_status {
+    DRIVER_OK,
+    DRIVER_PENDING,   /* From query() alone. */
+    DRIVER_NO_MEMORY, /* From allocate() and pin() alone; the device is still good. */
+    DRIVER_FAILED     /* last_error() says why. On a stream or an event, the core then gives the device up. */
+};
+
+/* What is known of a card without opening it. */
+struct card {
+    char model[128];
+    char uuid[48];
+    char pci_bus_id[20]; /* Empty if it has none. */
+    int sm;              /* Ten times the version. */
+    size_t memory;
+    double speed;          /* Nominal, relative to one CPU core. */
+    double host_bandwidth; /* Nominal, in bytes per second. */
+    double peer_bandwidth; /* Likewise; 0 if copies to other cards go through the host. */
+    double latency;        /* Nominal, of one copy, in seconds. */
+};
+
+/* One end of a copy: `device` is NULL for pinned host memory. */
+struct copy_end {
+    struct driver_device *device;
+    void *address;
+    size_t pitch; /* Bytes from one column to the next. */
+};
+
+/* `columns` runs of `width` bytes each; neither is 0. */
+struct copy {
+    struct copy_end from, to;
+    size_t width, columns;
+};
+
+struct driver {
+    const char *name;
+    /* Whether launch() runs CPU functions later, in stream order, rather than CUDA functions at once. */
+    bool is_virtual;
+
+    /* Finds the cards. An error fails heddle_start(), and is for a bad `machine` file or lack of memory. Having no
+     * cards is no error: `absence` then says why if something is broken, and is empty if there simply is no GPU or
+     * driver. */
+    heddle_status (*open)(const char *machine, struct driver_platform **platform, int *card_count, char absence[256]);
+    void (*close)(struct driver_platform *platform);
+    void (*describe)(struct driver_platform *platform, int card, struct card *description);
+
+    /* Opens logical device number `part` of a card: 0 is on its primary context, and others get one of their own.
+     * On failure `reason` names the cause and the way out. */
+    enum driver_status (*device_open)(struct driver_platform *platform, int card, int part,
+                                      struct driver_device **device, size_t *free_memory, char reason[256]);
+    /* After its streams, events and memory were destroyed. Those calls must release host resources on a failed device.
+     */
+    void (*device_close)(struct driver_device *device);
+    /* Lets `device` copy directly from `peer` where the hardware allows. Copies between them work either way. */
+    bool (*connect)(struct driver_device *device, struct driver_device *peer);
+    /* Makes the device current on the calling thread for good: the thread is one of the core's, and serves it. */
+    enum driver_status (*adopt_thread)(struct driver_device *device);
+    /* DRIVER_FAILED once the device has faulted, and already by the time that work which waited for it can have ended.
+     */
+    enum driver_status (*health)(struct driver_device *device);
+    /* Blocks until none of the work enqueued so far can touch memory any more: it has ended, or died with the device.
+     */
+    void (*drain)(struct driver_device *device);
+    /* Why the device's first DRIVER_FAILED came about. */
+    void (*last_error)(struct driver_device *device, char reason[256]);
+
+    /* Device memory, aligned to 256 bytes. Both may block. The core frees only what no enqueued work uses. */
+    enum driver_status (*allocate)(struct driver_device *device, size_t bytes, void **address);
+    void (*free)(struct driver_device *device, void *address, size_t bytes);
+
+    /* Pins host memory for all devices. is_pinned() tells whether one pinned range, the program's too, covers it all.
+     */
+    enum driver_status (*pin)(struct driver_device *device, void *address, size_t bytes);
+    void (*unpin)(struct driver_device *device, void *address);
+    bool (*is_pinned)(struct driver_device *device, const void *address, size_t bytes);
+
+    enum driver_status (*stream_create)(struct driver_device *device, struct driver_stream **stream);
+    void (*stream_destroy)(struct driver_device *device, struct driver_stream *stream);
+    enum driver_status (*event_create)(struct driver_device *device, bool timed, struct driver_event **event);
+    void (*event_destroy)(struct driver_device *device, struct driver_event *event);
+
+    enum driver_status (*record)(struct driver_device *device, struct driver_stream *stream,
+                                 struct driver_event *event);
+    /* Holds the stream until the event's latest record as of this call. The event may be another device's; if that
+     * device faults, the stream goes on or fails, and never hangs. */
+    enum driver_status (*wait)(struct driver_device *device, struct driver_stream *stream, struct driver_event *event);
+    enum driver_status (*query)(struct driver_device *device, struct driver_event *event);
+    /* Blocks until the event has happened, or the device has faulted. */
+    enum driver_status (*synchronize)(struct driver_device *device, struct driver_event *event);
+    /* Seconds between two timed events that have happened. */
+    enum driver_status (*elapsed)(struct driver_device *device, struct driver_event *from, struct driver_event *to,
+                                  double *seconds);
+
+    /* At least one end is on `device`; between two devices, the destination is. */
+    enum driver_status (*copy)(struct driver_device *device, struct driver_stream *stream, const struct copy *copy);
+    /* Has `run(argument)` do a task's work, and stores its result in `*code` unless that is 0. Only from the thread
+     * that adopted the device. A real driver calls it at once and then makes sure of the context again; its stream is
+     * the CUstream itself. A virtual one calls it on its own thread when the stream gets there, and not after a fault.
+     */
+    enum driver_status (*launch)(struct driver_device *device, struct driver_stream *stream, int (*run)(void *argument),
+                                 void *argument, int *code);
+};
+
+extern const struct driver cuda_driver; /* In a build without CUDA's headers, it finds no cards. */
+extern const struct driver sim_driver;
+
+#endif

@@ -1,0 +1,42 @@
+/* What a kernel's CUDA function needs. This header itself needs no CUDA Toolkit.
+ *
+ * A CUDA function runs on its GPU's worker thread with the GPU's context current, often before its inputs have been
+ * computed. So it only enqueues work on heddle_cuda_stream(), and never waits for the device. Work on any other stream,
+ * the default one included, is not ordered with the task. After a `<<<>>>` launch, return cudaGetLastError(). */
+#ifndef HEDDLE_CUDA_H
+#define HEDDLE_CUDA_H
+
+#include <heddle/heddle.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The same type as cudaStream_t and CUstream. */
+typedef struct CUstream_st *heddle_stream;
+
+/** Something that each stream needs one of, such as a cuBLAS handle or a workspace. It must outlive the runtime.
+ *  Both functions run on the GPU's worker thread: `create` before the first task on that stream that needs the state,
+ *  which fails if `create` does not return 0, and `destroy` (which may be NULL) in heddle_stop(). */
+typedef struct heddle_cuda_state {
+    int (*create)(heddle_stream stream, void **state);
+    void (*destroy)(void *state);
+    void *reserved[2];
+} heddle_cuda_state;
+
+/** The job's stream; NULL outside a CUDA function. */
+HEDDLE_API heddle_stream heddle_cuda_stream(const heddle_job *job);
+
+/** What the kernel's `cuda_state` created for the job's stream; NULL if it names none. */
+HEDDLE_API void *heddle_cuda_stream_state(const heddle_job *job);
+
+/** Fails the task after the fact if the device's int at @p code, such as cuSOLVER's `info`, is not 0 once the work
+ *  enqueued so far has run. Nothing waits for it: successors that were issued meanwhile count as cancelled.
+ *  At most once in a job. Returns 0, or a code for the CUDA function to return. */
+HEDDLE_API int heddle_cuda_fail_if(heddle_job *job, const int *code);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

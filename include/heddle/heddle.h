@@ -1,0 +1,456 @@
+/* Heddle runs task graphs on a node's CPUs and GPUs.
+ *
+ * Submit tasks in sequential order and say what each reads and writes. Whatever the scheduler and the devices, the
+ * result is that of running them one by one in that order.
+ *
+ * In every descriptor, zero means the default. Unless its comment says otherwise, any thread may make a call, also from
+ * inside a task or a callback. Calls that wait are the exception: there they return HEDDLE_INVALID. So does a wait that
+ * depends on the caller's own acquire, and so do a NULL or stale handle and any use of a runtime in a forked child. */
+#ifndef HEDDLE_HEDDLE_H
+#define HEDDLE_HEDDLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+#include <initializer_list>
+extern "C" {
+#endif
+
+#define HEDDLE_API __attribute__((visibility("default")))
+
+#define HEDDLE_VERSION "0.1.0"
+
+#define HEDDLE_MAX_ARGS 1024    /**< Arguments of one task. */
+#define HEDDLE_MAX_PARAMS 65536 /**< Bytes of parameters of one task. */
+#define HEDDLE_MAX_GPUS 62      /**< GPUs in one runtime. */
+#define HEDDLE_MAX_CPUS 4096    /**< CPU workers in one runtime. */
+
+#define HEDDLE_NONE (-1)      /**< As a count in heddle_config: none, where 0 would mean the default. */
+#define HEDDLE_HOST (-1)      /**< As a GPU's index: the host. */
+#define HEDDLE_FOREVER (-1.0) /**< As a timeout: none. */
+
+typedef struct heddle_runtime heddle_runtime;
+typedef struct heddle_worker heddle_worker; /**< A CPU core's thread or a GPU's. Lives until heddle_stop(). */
+typedef struct heddle_kernel heddle_kernel; /**< What a task runs. Lives until heddle_stop(). */
+typedef struct heddle_data heddle_data;     /**< A buffer, or a rectangle of one. */
+typedef struct heddle_task heddle_task;     /**< A handle on a submitted task. */
+typedef struct heddle_hold heddle_hold;     /**< The token of an asynchronous acquire. */
+typedef struct heddle_job heddle_job;       /**< What a kernel function sees of its task, until it returns. */
+
+/* ---- Errors ---- */
+
+typedef enum heddle_status {
+    HEDDLE_OK,
+    HEDDLE_INVALID,     /**< Misuse, a bad setting or a bad file. Nothing was changed. */
+    HEDDLE_NO_MEMORY,   /**< The host or a GPU ran out of memory. */
+    HEDDLE_NO_WORKER,   /**< No worker can ever run the task. */
+    HEDDLE_TASK_FAILED, /**< A kernel function failed; or the task that should have written the data did not. */
+    HEDDLE_CANCELLED,   /**< The task was cancelled, by the program or by the failure of what it depends on. */
+    HEDDLE_DEVICE_LOST, /**< A GPU faulted, and took the task or the only copy of the data with it. */
+    HEDDLE_TIMEOUT,     /**< The time ran out. Nothing was changed. */
+    HEDDLE_BUSY,        /**< Too late, or not now. */
+    HEDDLE_LIMIT,       /**< A stated limit would be passed. */
+    HEDDLE_BAD_POLICY,  /**< The scheduling policy broke its contract; `eager` took over and no task was lost. */
+    HEDDLE_SYSTEM       /**< The operating system or a driver refused. */
+} heddle_status;
+
+/** The enumerator's name, such as "HEDDLE_OK". */
+HEDDLE_API const char *heddle_status_name(heddle_status status);
+
+/** The message of the calling thread's last failed call. It stays until the thread's next failed call. */
+HEDDLE_API const char *heddle_error(void);
+
+/** Told the final status of a task or an asynchronous call: exactly once, on one of Heddle's threads, where
+ *  heddle_error() has the message. It holds up that worker and the task's successors, so keep it short. */
+typedef void (*heddle_callback)(heddle_status status, void *argument);
+
+/* ---- The runtime ---- */
+
+typedef enum heddle_eviction {
+    HEDDLE_EVICT_NEEDED_LAST = 1, /**< The copy whose next submitted use is furthest away. The default. */
+    HEDDLE_EVICT_LRU              /**< The copy that has gone unused for longest. */
+} heddle_eviction;
+
+typedef enum heddle_models {
+    HEDDLE_MODELS_LEARN = 1, /**< Read the stored models, keep learning, and store what was learnt. The default. */
+    HEDDLE_MODELS_FROZEN,    /**< Read them and change nothing, for repeatable runs. */
+    HEDDLE_MODELS_PRIVATE,   /**< Learn within this run; read and write no file. */
+    HEDDLE_MODELS_CALIBRATE  /**< As LEARN, but send tasks to each device whose estimate is not yet stable. */
+} heddle_models;
+
+/** A field left zero takes the environment variable named beside it, and then the default. */
+typedef struct heddle_config {
+    int cpus;            /**< HEDDLE_CPUS: CPU workers, or HEDDLE_NONE. Default: one per usable core. */
+    int gpus;            /**< HEDDLE_GPUS: use at most this many cards, or HEDDLE_NONE. Default: all. */
+    int split;           /**< HEDDLE_SPLIT: logical GPUs per card, to test multi-GPU code on one. Default: 1. */
+    const char *machine; /**< HEDDLE_MACHINE: a machine file, whose virtual GPUs replace the real ones. */
+    const char *sched;   /**< HEDDLE_SCHED: a policy's name, or the path of a plugin. */
+    const struct heddle_policy *policy; /**< The program's own policy (heddle/sched.h), in place of `sched`. */
+    size_t gpu_budget;         /**< HEDDLE_GPU_BUDGET: most bytes to take on each GPU. Default: 90% of what is free. */
+    const size_t *gpu_budgets; /**< Budgets of the first `gpu_budget_count` GPUs; a 0 leaves `gpu_budget` in force. */
+    size_t gpu_budget_count;
+    heddle_eviction eviction; /**< HEDDLE_EVICTION: `needed-last` or `lru`. */
+    size_t pending_window;    /**< Past this many pending tasks, submit waits for room. Default: 65,536. */
+    size_t pending_cap;       /**< Where it cannot wait, it goes on up to this many. Default: 8,388,608. */
+    const char *home;         /**< HEDDLE_HOME: where models are stored. Default: `heddle` in the XDG cache. */
+    const char *tag;          /**< HEDDLE_TAG: keeps this machine's models apart from others' in a shared home. */
+    heddle_models models;     /**< HEDDLE_MODELS: `learn`, `frozen`, `private` or `calibrate`. */
+    const char *trace;        /**< HEDDLE_TRACE: the file that heddle_stop() writes a trace to. */
+} heddle_config;
+
+HEDDLE_API heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddle_runtime **runtime);
+
+/** Starts the workers. @p config may be NULL. A GPU that cannot be used is left out, and heddle_warning() says why. */
+static inline heddle_status heddle_start(const heddle_config *config, heddle_runtime **runtime)
+{
+    return heddle_start_sized(config, sizeof *config, runtime);
+}
+
+/** Waits for all tasks, brings all data home, and frees the runtime with all that belongs to it.
+ *  No other thread may use the runtime meanwhile. On HEDDLE_INVALID it is still running. Any other error is a failure
+ *  that heddle_wait_all() had not yet reported, and the runtime is gone all the same. */
+HEDDLE_API heddle_status heddle_stop(heddle_runtime *runtime);
+
+/** Waits until no task is pending, for at most @p seconds. Reports the first failure since the last report, once, or
+ *  HEDDLE_CANCELLED if tasks were only cancelled. The runtime stays usable. */
+HEDDLE_API heddle_status heddle_wait_all_for(heddle_runtime *runtime, double seconds);
+
+static inline heddle_status heddle_wait_all(heddle_runtime *runtime)
+{
+    return heddle_wait_all_for(runtime, HEDDLE_FOREVER);
+}
+
+/** Cancels every task submitted so far that has not started. Does not wait. */
+HEDDLE_API heddle_status heddle_cancel_all(heddle_runtime *runtime);
+
+/** Writes what each pending task and acquire is waiting for, oldest first, for a person to read. */
+HEDDLE_API heddle_status heddle_dump(heddle_runtime *runtime, FILE *stream);
+
+/** What went wrong without failing a call, such as a GPU left out; NULL past the last. Lives until heddle_stop(). */
+HEDDLE_API const char *heddle_warning(heddle_runtime *runtime, size_t index);
+
+/** The help for the environment variables, a line each; NULL past the last. */
+HEDDLE_API const char *heddle_setting_help(size_t index);
+
+/* ---- Workers, memories and links ---- */
+
+typedef enum heddle_device { HEDDLE_ANY, HEDDLE_CPU, HEDDLE_GPU } heddle_device;
+
+typedef struct heddle_worker_info {
+    heddle_device device;
+    int index;          /**< For heddle_worker_at(): CPU workers come first. */
+    int gpu;            /**< The GPU's index, or HEDDLE_HOST. */
+    const char *name;   /**< "cpu 3", "gpu 0". */
+    const char *model;  /**< The processor's or the card's product name. */
+    const char *uuid;   /**< The card's; empty on a CPU. */
+    int core;           /**< The operating system's number of the processor it is bound to, or -1. */
+    int numa_node;      /**< Or -1. */
+    int sm;             /**< Ten times the SM version; 0 on a CPU. */
+    double speed;       /**< Nominal, relative to one CPU core. */
+    size_t memory;      /**< Bytes of its memory. CPU workers share the host's. */
+    size_t budget;      /**< Most bytes that Heddle takes of it; 0 on a CPU. */
+    size_t memory_used; /**< Bytes that Heddle has taken from the GPU's driver now. */
+    bool is_virtual;
+    bool is_lost;
+    uint64_t tasks;     /**< Tasks that it has started. */
+    uint64_t evictions; /**< Copies dropped from the GPU to make room. */
+} heddle_worker_info;
+
+/** One direction between two memories. */
+typedef struct heddle_link_info {
+    double latency;   /**< Seconds. */
+    double bandwidth; /**< Bytes per second. */
+    bool is_measured; /**< If not, the two figures are nominal. */
+    uint64_t copies;  /**< Started so far. */
+    uint64_t bytes;
+} heddle_link_info;
+
+/** How many workers of a kind there are. */
+HEDDLE_API int heddle_worker_count(const heddle_runtime *runtime, heddle_device device);
+
+/** The worker that is number @p index among those of a kind, or NULL. */
+HEDDLE_API heddle_worker *heddle_worker_at(heddle_runtime *runtime, heddle_device device, int index);
+
+HEDDLE_API heddle_status heddle_worker_describe_sized(const heddle_worker *worker, heddle_worker_info *info,
+                                                      size_t size);
+HEDDLE_API heddle_status heddle_link_describe_sized(heddle_runtime *runtime, int from, int to, heddle_link_info *info,
+                                                    size_t size);
+
+/** Fills @p info, whose strings live until heddle_stop(). */
+static inline heddle_status heddle_worker_describe(const heddle_worker *worker, heddle_worker_info *info)
+{
+    return heddle_worker_describe_sized(worker, info, sizeof *info);
+}
+
+/** @p from and @p to are GPUs' indices or HEDDLE_HOST. From a GPU to itself go the copies between overlapping parts. */
+static inline heddle_status heddle_link_describe(heddle_runtime *runtime, int from, int to, heddle_link_info *info)
+{
+    return heddle_link_describe_sized(runtime, from, to, info, sizeof *info);
+}
+
+/* ---- Kernels ---- */
+
+/** A column-major matrix: element (i, j) is number `i + j * stride` from `ptr`. A vector needs only `rows`. */
+typedef struct heddle_view {
+    void *ptr;
+    size_t rows;         /**< 0 makes an empty buffer, which is legal and serves as a token. */
+    size_t columns;      /**< Default: 1. */
+    size_t stride;       /**< In elements. Default: `rows`. A kernel must read it from its own view. */
+    size_t element_size; /**< In bytes. */
+} heddle_view;
+
+/** Returns 0, or its own error code to fail the task. */
+typedef int (*heddle_function)(heddle_job *job);
+
+/** What a kernel asks of a worker. `sm` and `memory` restrict only GPUs. */
+typedef struct heddle_needs {
+    heddle_device device;
+    int sm;        /**< Ten times the least SM version: 13 is SM 1.3, 90 is SM 9.0. */
+    size_t memory; /**< The least memory that the card must have, in bytes. */
+    uint64_t reserved[4];
+} heddle_needs;
+
+/** What a cost function is told of a task. The views have no pointers. */
+typedef struct heddle_cost_query {
+    const heddle_worker *worker;
+    const heddle_view *const *args;
+    size_t arg_count;
+    const void *params;
+    double work;
+    void *context; /**< The kernel's. */
+} heddle_cost_query;
+
+typedef struct heddle_kernel_desc {
+    const char *name;     /**< Copied. With `version`, the key of its performance model. */
+    heddle_function cpu;  /**< Does the work. Virtual GPUs run it too, unless `needs.device` is HEDDLE_CPU. */
+    heddle_function cuda; /**< Only enqueues work on its stream, maybe before its inputs exist: see heddle/cuda.h. */
+    heddle_needs needs;
+    const struct heddle_cuda_state *cuda_state; /**< Per-stream state, shared by the kernels that name the same. */
+    void *context;                              /**< For heddle_job_context(). */
+    bool holds_successors; /**< Successors wait for its verdict, since its bad output could fault them. */
+    unsigned version;      /**< Raise it when the kernel's speed changes. */
+    /** Predicts seconds in place of the learnt model; a negative answer leaves it to the model. Any thread calls it. */
+    double (*cost)(const heddle_cost_query *query);
+} heddle_kernel_desc;
+
+HEDDLE_API heddle_status heddle_kernel_create_sized(heddle_runtime *runtime, const heddle_kernel_desc *desc,
+                                                    size_t size, heddle_kernel **kernel);
+
+static inline heddle_status heddle_kernel_create(heddle_runtime *runtime, const heddle_kernel_desc *desc,
+                                                 heddle_kernel **kernel)
+{
+    return heddle_kernel_create_sized(runtime, desc, sizeof *desc, kernel);
+}
+
+/** Argument @p index in the memory of the worker that runs the job, or NULL past the last. */
+HEDDLE_API const heddle_view *heddle_arg(const heddle_job *job, size_t index);
+HEDDLE_API size_t heddle_arg_count(const heddle_job *job);
+
+/** The task's copy of its parameters: on the host, aligned for any standard type, NULL if it has none. */
+HEDDLE_API const void *heddle_params(const heddle_job *job);
+
+/** The task's `scratch` bytes, uninitialised, in the worker's memory and aligned to 256; NULL if it asked for none. */
+HEDDLE_API void *heddle_scratch(const heddle_job *job);
+
+/** The index of the GPU that runs the job, or HEDDLE_HOST. */
+HEDDLE_API int heddle_job_gpu(const heddle_job *job);
+HEDDLE_API heddle_worker *heddle_job_worker(const heddle_job *job);
+HEDDLE_API void *heddle_job_context(const heddle_job *job);
+
+/* ---- Data ---- */
+
+typedef enum heddle_mode {
+    HEDDLE_READ = 1,
+    HEDDLE_WRITE = 2, /**< The task writes every element, so nothing is copied in. */
+    HEDDLE_READ_WRITE = 3,
+    HEDDLE_COMMUTE = 7,      /**< READ_WRITE, but consecutive commuting tasks run one at a time in any order. */
+    HEDDLE_REDUCE = 11,      /**< The task adds to a private partial: see heddle_data_set_reduction(). */
+    HEDDLE_READ_ON_HOST = 17 /**< READ, but on the host and really arrived, so a CUDA function can look at it. */
+} heddle_mode;
+
+HEDDLE_API heddle_status heddle_data_register_sized(heddle_runtime *runtime, const heddle_view *view, size_t size,
+                                                    heddle_data **data);
+HEDDLE_API heddle_status heddle_data_temporary_sized(heddle_runtime *runtime, const heddle_view *shape, size_t size,
+                                                     heddle_data **data);
+HEDDLE_API heddle_status heddle_data_view_sized(heddle_data *data, heddle_view *view, size_t size);
+
+/** Lends host memory to Heddle: until it is unregistered, touch it only in a task or under an acquire.
+ *  HEDDLE_INVALID if it shares a byte with a live buffer; tiles of one matrix may interleave. */
+static inline heddle_status heddle_data_register(heddle_runtime *runtime, const heddle_view *view, heddle_data **data)
+{
+    return heddle_data_register_sized(runtime, view, sizeof *view, data);
+}
+
+/** A buffer that Heddle allocates where it is first written. @p shape has no `ptr` or `stride`.
+ *  Reading it before a write is refused at submit. */
+static inline heddle_status heddle_data_temporary(heddle_runtime *runtime, const heddle_view *shape, heddle_data **data)
+{
+    return heddle_data_temporary_sized(runtime, shape, sizeof *shape, data);
+}
+
+/** Its shape and its place on the host. A temporary's `ptr` can be relied on only under an acquire. */
+static inline heddle_status heddle_data_view(heddle_data *data, heddle_view *view)
+{
+    return heddle_data_view_sized(data, view, sizeof *view);
+}
+
+/** A handle on a rectangle of @p parent, which may be a part itself. Use the parent and any parts in any order, with no
+ *  wait: tasks are ordered where their rectangles overlap. Within one task, only arguments that are read may overlap.
+ */
+HEDDLE_API heddle_status heddle_data_part(heddle_data *parent, size_t row, size_t column, size_t rows, size_t columns,
+                                          heddle_data **part);
+
+/** Cuts @p parent into parts of @p rows by @p columns, smaller at the far edges. With `down` tiles to a column (the
+ *  parent's rows over @p rows, rounded up), tile (i, j) is `tiles[i + j * down]`. @p capacity is the array's length. */
+HEDDLE_API heddle_status heddle_data_tile(heddle_data *parent, size_t rows, size_t columns, heddle_data **tiles,
+                                          size_t capacity);
+
+/** Waits for the tasks that use @p data, brings it home, and frees its handle and those of its parts.
+ *  HEDDLE_TASK_FAILED if its last writer failed, HEDDLE_DEVICE_LOST if it was lost; the handle is freed all the same.
+ */
+HEDDLE_API heddle_status heddle_data_unregister(heddle_data *data);
+
+/** The same without waiting: the handle is stale at once, and the memory is the program's again at @p callback (which
+ *  may be NULL) or after heddle_wait_all(). */
+HEDDLE_API heddle_status heddle_data_unregister_async(heddle_data *data, heddle_callback callback, void *argument);
+
+/** Waits for the tasks that a task with @p mode (READ, WRITE or READ_WRITE) would wait for, and brings @p data home.
+ *  The calling thread may then use it until heddle_data_release(). After any error there is nothing to release. */
+HEDDLE_API heddle_status heddle_data_acquire_for(heddle_data *data, heddle_mode mode, double seconds);
+
+static inline heddle_status heddle_data_acquire(heddle_data *data, heddle_mode mode)
+{
+    return heddle_data_acquire_for(data, mode, HEDDLE_FOREVER);
+}
+
+/** Ends the calling thread's latest acquire of @p data. */
+HEDDLE_API heddle_status heddle_data_release(heddle_data *data);
+
+/** Acquires without waiting. @p callback (which may be NULL) or heddle_hold_wait_for() tells when the data may be used.
+ *  @p hold is set before the callback can run, and must be released, by any thread, whatever the outcome. */
+HEDDLE_API heddle_status heddle_data_acquire_async(heddle_data *data, heddle_mode mode, heddle_callback callback,
+                                                   void *argument, heddle_hold **hold);
+HEDDLE_API heddle_status heddle_hold_wait_for(heddle_hold *hold, double seconds);
+
+/** Ends the acquire, or gives it up if it has not been granted yet. */
+HEDDLE_API heddle_status heddle_hold_release(heddle_hold *hold);
+
+/** Allows HEDDLE_REDUCE on @p data. @p identity writes the neutral value to its argument 0, and @p combine adds its
+ *  argument 1 to its argument 0. Consecutive reducing tasks run in parallel, each worker on its own partial. The next
+ *  other use of the data combines the partials as a tree, and adds them to the value that the data had. */
+HEDDLE_API heddle_status heddle_data_set_reduction(heddle_data *data, heddle_kernel *identity, heddle_kernel *combine);
+
+/** Drops the value after the tasks submitted so far, so that it is never copied. Reads are refused until a write. */
+HEDDLE_API heddle_status heddle_data_discard(heddle_data *data);
+
+/** A hint: after its last submitted writer, start copying @p data to GPU number @p gpu, or to HEDDLE_HOST.
+ *  Hints never change a result, and fail only on a bad handle. */
+HEDDLE_API heddle_status heddle_data_prefetch(heddle_data *data, int gpu);
+
+/** A hint: after the tasks submitted so far, GPU number @p gpu is done with @p data, and should evict it first. */
+HEDDLE_API heddle_status heddle_data_evict(heddle_data *data, int gpu);
+
+/** Whether GPU number @p gpu, or HEDDLE_HOST, has all of the value that the tasks started so far leave, or has it on
+ *  its way. It does not wait. */
+HEDDLE_API heddle_status heddle_data_is_valid(heddle_data *data, int gpu, bool *valid);
+
+/* ---- Host memory ----
+ * GPUs copy pinned memory directly, and other memory through a staging buffer, several times more slowly. */
+
+/** Allocates page-aligned memory, pinned where the driver allows. It lives until heddle_host_free() or heddle_stop().
+ */
+HEDDLE_API heddle_status heddle_host_alloc(heddle_runtime *runtime, size_t bytes, void **memory);
+
+/** Pins a whole allocation of the program's, until heddle_host_unpin() or heddle_stop(). Pin before registering. */
+HEDDLE_API heddle_status heddle_host_pin(heddle_runtime *runtime, void *memory, size_t bytes);
+
+/** Both are HEDDLE_INVALID while a buffer in the memory is registered. */
+HEDDLE_API heddle_status heddle_host_free(heddle_runtime *runtime, void *memory);
+HEDDLE_API heddle_status heddle_host_unpin(heddle_runtime *runtime, void *memory);
+
+/* ---- Tasks ---- */
+
+/** Data named twice in a task is one access, with the union of the modes and one pointer. */
+typedef struct heddle_access {
+    heddle_data *data;
+    heddle_mode mode;
+} heddle_access;
+
+/** Submit copies all that this points to. */
+typedef struct heddle_task_desc {
+    heddle_kernel *kernel;
+    const heddle_access *args;
+    size_t arg_count;
+#ifdef __cplusplus
+    std::initializer_list<heddle_access> arg_list; /**< What HEDDLE_ARGS fills: it lives as long as the descriptor. */
+#else
+    void *reserved[2];
+#endif
+    const void *params;
+    size_t params_size;
+    int priority;              /**< Among tasks that could start, the higher goes first. */
+    heddle_device device;      /**< Run only on this kind of worker. */
+    heddle_worker *worker;     /**< Run only on this worker. */
+    heddle_task *const *after; /**< Run after these `after_count` tasks, and be cancelled if one fails. */
+    size_t after_count;
+    size_t scratch; /**< Bytes for heddle_scratch(). */
+    double work;    /**< Its size in any unit that time grows with; models then learn from this, not from shapes. */
+    heddle_callback callback;
+    void *callback_argument;
+} heddle_task_desc;
+
+/** In a heddle_task_desc: `HEDDLE_ARGS({x, HEDDLE_READ}, {y, HEDDLE_WRITE})`. */
+#ifdef __cplusplus
+#define HEDDLE_ARGS(...) .arg_list = {__VA_ARGS__}
+#else
+#define HEDDLE_ARGS(...)                                                                                               \
+    .args = (const heddle_access[]){__VA_ARGS__},                                                                      \
+    .arg_count = sizeof((const heddle_access[]){__VA_ARGS__}) / sizeof(heddle_access)
+#endif
+
+/** In a heddle_task_desc: the variable that holds the parameters. */
+#define HEDDLE_PARAMS(variable) .params = &(variable), .params_size = sizeof(variable)
+
+HEDDLE_API heddle_status heddle_submit_sized(const heddle_task_desc *desc, size_t size, size_t access_size,
+                                             heddle_task **task);
+
+/** Adds a task to the order, at this moment. If @p task is not NULL it gets a handle, to be released.
+ *  With many tasks pending it waits for room, for as long as they can advance. After an error nothing was submitted
+ *  and the callback is not called. An input whose writer failed is no error here: the task is cancelled. */
+static inline heddle_status heddle_submit(const heddle_task_desc *desc, heddle_task **task)
+{
+#ifdef __cplusplus
+    if (desc != nullptr && desc->arg_list.size() != 0) {
+        heddle_task_desc listed = *desc;
+        listed.args = desc->arg_list.begin();
+        listed.arg_count = desc->arg_list.size();
+        return heddle_submit_sized(&listed, sizeof listed, sizeof(heddle_access), task);
+    }
+#endif
+    return heddle_submit_sized(desc, sizeof *desc, sizeof(heddle_access), task);
+}
+
+/** Waits for the task and its callback, for at most @p seconds, and returns its final status.
+ *  With 0 seconds it only looks, which is allowed inside a task too. */
+HEDDLE_API heddle_status heddle_task_wait_for(heddle_task *task, double seconds);
+
+static inline heddle_status heddle_task_wait(heddle_task *task)
+{
+    return heddle_task_wait_for(task, HEDDLE_FOREVER);
+}
+
+/** Cancels the task, and so those that read what it would have written. HEDDLE_BUSY if it has started. */
+HEDDLE_API heddle_status heddle_task_cancel(heddle_task *task);
+
+/** Frees the handle; the task goes on. A NULL or stale handle is ignored. */
+HEDDLE_API void heddle_task_release(heddle_task *task);
+
+#ifdef __cplusplus
+}
+static_assert(sizeof(std::initializer_list<heddle_access>) == 2 * sizeof(void *), "C and C++ share one layout");
+#endif
+
+#endif

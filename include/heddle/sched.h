@@ -1,0 +1,117 @@
+/* Scheduling policies. A policy decides; the core does the locking, queueing, prefetching and waking.
+ *
+ * A task is placeable once each of its predecessors is done or has been issued to a GPU. The policy then places it on
+ * a worker, shares it among workers, or holds it to do either from a later hook. The functions here may be called only
+ * from a policy's hooks, on tasks that have not retired. Of heddle.h, hooks may use the calls on workers and links. */
+#ifndef HEDDLE_SCHED_H
+#define HEDDLE_SCHED_H
+
+#include <heddle/heddle.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HEDDLE_POLICY_ABI 1
+
+/** A pending task, as a policy sees it. It lives until its `retired` hook returns. */
+typedef struct heddle_sched_task heddle_sched_task;
+
+enum {
+    /** Hooks may run at the same time on several threads, though `idle` only once per worker. Otherwise the core calls
+     *  them one at a time. */
+    HEDDLE_POLICY_CONCURRENT = 1,
+    /** `placeable` is called even for a task that only one worker can run. Otherwise the core places those. */
+    HEDDLE_POLICY_SEES_ALL = 2,
+    /** The policy needs heddle_sched_run_time(), so tasks are timed even where there is no GPU. */
+    HEDDLE_POLICY_USES_MODELS = 4
+};
+
+/** Only `placeable` is required. A plugin exports one of these as `heddle_plugin`. */
+typedef struct heddle_policy {
+    unsigned abi; /**< HEDDLE_POLICY_ABI. */
+    unsigned flags;
+    const char *name;
+    /** Makes the `state` that the other hooks get, before any task exists. Anything but 0 fails heddle_start(). */
+    int (*start)(heddle_runtime *runtime, void **state);
+    void (*stop)(void *state);
+    /** A task was submitted. Called in the order of submission, before any other hook for that task. */
+    void (*submitted)(void *state, heddle_sched_task *task);
+    /** Place, share or hold the task. It comes again if its GPU is lost or out of memory, and never if it is cancelled
+     *  first. When the task is held, the core has a worker that can run it call `idle`. */
+    void (*placeable)(void *state, heddle_sched_task *task);
+    /** The worker has room and nothing queued. Called again after each of its tasks, and when it is woken. */
+    void (*idle)(void *state, heddle_worker *worker);
+    /** The task starts on a CPU, or is issued to a GPU. */
+    void (*started)(void *state, heddle_sched_task *task, heddle_worker *worker);
+    /** The task is done, failed or cancelled. Never called while the policy holds it. */
+    void (*retired)(void *state, heddle_sched_task *task);
+    /** The program waits for tasks. If it then still waits when all workers are idle, held tasks are a fault. */
+    void (*waiting)(void *state);
+    void *reserved[8];
+} heddle_policy;
+
+extern HEDDLE_API const heddle_policy heddle_plugin;
+
+/* ---- Deciding ---- */
+
+/** Queues a held task on a worker that it fits. Queues run by priority, then rank, then order of submission. */
+HEDDLE_API void heddle_sched_place(heddle_sched_task *task, heddle_worker *worker);
+
+/** Queues a held task for whichever fitting worker of that kind first has room. */
+HEDDLE_API void heddle_sched_share(heddle_sched_task *task, heddle_device device);
+
+/** Takes a placed or shared task back, to be held again. False if a worker has begun on it or on fetching its inputs,
+ *  or if it is placed on a CPU and still waits for predecessors. */
+HEDDLE_API bool heddle_sched_take_back(heddle_sched_task *task);
+
+/** Among tasks of equal priority the higher rank goes first; the default is 0. Set it while the task is not queued. */
+HEDDLE_API void heddle_sched_set_rank(heddle_sched_task *task, double rank);
+
+/* ---- Tasks ---- */
+
+/** A word of the policy's own in each task, NULL at first. */
+HEDDLE_API void **heddle_sched_word(heddle_sched_task *task);
+
+/** Grows with the order of submission. */
+HEDDLE_API uint64_t heddle_sched_id(const heddle_sched_task *task);
+HEDDLE_API const char *heddle_sched_name(const heddle_sched_task *task);
+HEDDLE_API int heddle_sched_priority(const heddle_sched_task *task);
+
+/** Whether the worker can run the task: by its functions, needs, pinning and size, and not being lost. */
+HEDDLE_API bool heddle_sched_fits(const heddle_sched_task *task, const heddle_worker *worker);
+
+/** Calls @p visit on each task submitted so far that waits directly for this one, maybe more than once for some, and
+ *  maybe for one whose `submitted` hook is still to come. */
+HEDDLE_API void heddle_sched_successors(heddle_sched_task *task,
+                                        void (*visit)(heddle_sched_task *successor, void *argument), void *argument);
+
+/** The GPU whose issue of a predecessor made the task placeable, or NULL. */
+HEDDLE_API heddle_worker *heddle_sched_predecessor_gpu(const heddle_sched_task *task);
+
+/* ---- Workers and predictions, in seconds ---- */
+
+/** Whether the worker could start one more task now, counting what is placed on it. */
+HEDDLE_API bool heddle_sched_has_room(const heddle_worker *worker);
+
+/** The runtime's clock, which is virtual in a simulation. */
+HEDDLE_API double heddle_sched_now(const heddle_runtime *runtime);
+
+/** When the task's issued predecessors should have ended, by that clock; in the past if they have. */
+HEDDLE_API double heddle_sched_ready_at(const heddle_sched_task *task);
+
+/** How long the task would occupy the worker; negative if nothing is known yet. */
+HEDDLE_API double heddle_sched_run_time(const heddle_sched_task *task, const heddle_worker *worker);
+
+/** Whether the models would gain from running the task on the worker: they know too little, or nothing recent. */
+HEDDLE_API bool heddle_sched_wants_sample(const heddle_sched_task *task, const heddle_worker *worker);
+
+/** How many bytes of the task's inputs are not in the worker's memory, and how long they would take to get there. */
+HEDDLE_API size_t heddle_sched_missing_bytes(const heddle_sched_task *task, const heddle_worker *worker);
+HEDDLE_API double heddle_sched_copy_time(const heddle_sched_task *task, const heddle_worker *worker);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
