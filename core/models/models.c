@@ -1,0 +1,128 @@
+/* Opens and closes a runtime's models, and finds the files of each kernel and link. */
+#include "core/base/error.h"
+#include "core/models/internal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char *copy_text(const char *text)
+{
+    return strdup(text ? text : "");
+}
+
+static bool copy_devices(struct models *models, const struct models_options *options)
+{
+    for (int i = 0; i < options->device_count; i++) {
+        struct known_device *device = &models->devices[models->device_count++];
+        device->model = malloc(NAME_SIZE);
+        device->identity = copy_text(options->devices[i].identity);
+        if (!device->model || !device->identity)
+            return false;
+        printable(device->model, NAME_SIZE, options->devices[i].model);
+        int first = 0;
+        while (strcmp(models->devices[first].model, device->model) != 0)
+            first++;
+        device->family = first == i ? models->family_count++ : models->devices[first].family;
+    }
+    return true;
+}
+
+static void free_models(struct models *models)
+{
+    for (int i = 0; i < models->device_count; i++) {
+        free(models->devices[i].model);
+        free(models->devices[i].identity);
+    }
+    pthread_mutex_destroy(&models->lock);
+    free(models->devices);
+    free((void *)models->links);
+    free(models->root);
+    free(models->tag);
+    free(models);
+}
+
+heddle_status models_open(const struct models_options *options, struct models **opened)
+{
+    struct models *models = malloc(sizeof *models);
+    if (!models)
+        return fail_no_memory("the performance models");
+    size_t count = (size_t)options->device_count;
+    *models = (struct models){.mode = options->mode,
+                              .tag = copy_text(options->tag),
+                              .reporter = {options->warn, options->context},
+                              .devices = calloc(count, sizeof *models->devices),
+                              .links = calloc(count * count, sizeof *models->links)};
+    pthread_mutex_init(&models->lock, NULL);
+    if (!models->tag || !models->devices || !models->links || !copy_devices(models, options)) {
+        free_models(models);
+        return fail_no_memory("the performance models");
+    }
+    bool is_virtual = false;
+    for (size_t i = 0; i < count; i++)
+        is_virtual |= options->devices[i].is_virtual;
+    if (models->mode != HEDDLE_MODELS_PRIVATE)
+        models->root = store_root(options->home, is_virtual);
+    *opened = models;
+    return HEDDLE_OK;
+}
+
+void models_close(struct models *models)
+{
+    if (!models)
+        return;
+    kernels_close(models);
+    links_close(models);
+    free_models(models);
+}
+
+/* FNV-1a, over the terminator too, so that texts in a row stay apart. */
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    do
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    while (*text++);
+    return hash;
+}
+
+/* Users' names never become paths: the directory is named by a hash. Also gives `record` its subject. */
+static char *locate(const struct models *models, struct model_name name, struct record *record)
+{
+    struct subject *subject = &record->subject;
+    *subject = (struct subject){.is_link = name.to != NULL, .version = name.version};
+    printable(subject->name, sizeof subject->name, name.name);
+    printable(subject->to, sizeof subject->to, name.to);
+    printable(subject->tag, sizeof subject->tag, models->tag);
+    record->has_subject = true;
+
+    uint64_t hash = hash_text(hash_text(0xcbf29ce484222325, name.name), models->tag);
+    char directory[48];
+    if (name.to)
+        snprintf(directory, sizeof directory, "link-%016" PRIx64, hash_text(hash, name.to));
+    else
+        snprintf(directory, sizeof directory, "kernel-%016" PRIx64 "-%u", hash, name.version);
+    return path_join(models->root, directory);
+}
+
+struct record models_load(const struct models *models, struct model_name name)
+{
+    struct record record = {0};
+    char *directory = models->root ? locate(models, name, &record) : NULL;
+    if (directory)
+        store_load(directory, &record, &models->reporter);
+    free(directory);
+    return record;
+}
+
+void models_save(struct models *models, struct model_name name, struct record *record)
+{
+    char *directory = models->root && record->count > 0 ? locate(models, name, record) : NULL;
+    int error = directory ? store_save(directory, record) : 0;
+    if (error != 0 && !models->has_failed_to_save) {
+        models->has_failed_to_save = true;
+        report(&models->reporter, "cannot store models in %s (%s); set HEDDLE_HOME to a writable directory",
+               models->root, strerror(error));
+    }
+    free(directory);
+    record_free(record);
+}
