@@ -9,6 +9,15 @@
  * Letter case and surrounding blanks do not matter. False for anything else, and past SIZE_MAX. */
 bool parse_bytes(const char *text, size_t *bytes);
 
+/* "12" or "1.5", with nothing but blanks around it. */
+bool parse_number(const char *text, long double *number);
+
+/* "50GB/s": a unit of parse_bytes(), then "/s". False for "Gb/s" and its like, which may mean bits. */
+bool parse_rate(const char *text, double *bytes_per_second);
+
+/* "10us", in ns, us, µs, ms or s. */
+bool parse_seconds(const char *text, double *seconds);
+
 struct bytes_text {
     char text[24];
 };
