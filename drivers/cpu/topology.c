@@ -1,0 +1,151 @@
+/* Finds the usable cores with hwloc, hands them out, and binds threads to them. */
+#include "drivers/cpu/topology.h"
+
+#include "core/base/error.h"
+#include "drivers/cpu/quota.h"
+
+#include <errno.h>
+#include <hwloc.h>
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct core {
+    hwloc_obj_t object;
+    struct seat seat;
+    int handed_out;
+};
+
+struct topology {
+    hwloc_topology_t hwloc;
+    hwloc_bitmap_t usable; /* Processors. */
+    struct core *cores;
+    int core_count;
+    /* The core after the starting thread's. Handing out from there leaves that thread alone for longest, and keeps
+     * several processes with few workers from all choosing the same cores. */
+    int first;
+};
+
+static int load(struct topology *topology, bool with_pci)
+{
+    if (hwloc_topology_init(&topology->hwloc) != 0)
+        return -1;
+    hwloc_topology_set_flags(topology->hwloc, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    hwloc_topology_set_cache_types_filter(topology->hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
+    if (with_pci)
+        hwloc_topology_set_type_filter(topology->hwloc, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    topology->usable = hwloc_bitmap_alloc();
+    if (topology->usable == NULL || hwloc_topology_load(topology->hwloc) != 0)
+        return -1;
+
+    /* What hwloc allows takes no account of the affinity mask. */
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(topology->hwloc);
+    if (hwloc_get_cpubind(topology->hwloc, topology->usable, HWLOC_CPUBIND_THREAD) != 0 ||
+        !hwloc_bitmap_intersects(topology->usable, allowed))
+        return hwloc_bitmap_copy(topology->usable, allowed);
+    return hwloc_bitmap_and(topology->usable, topology->usable, allowed);
+}
+
+static int first_usable(const struct topology *topology, hwloc_const_cpuset_t processors)
+{
+    int processor = hwloc_bitmap_first(processors);
+    while (processor >= 0 && !hwloc_bitmap_isset(topology->usable, (unsigned)processor))
+        processor = hwloc_bitmap_next(processors, processor);
+    return processor;
+}
+
+static int list_cores(struct topology *topology)
+{
+    int depth = hwloc_get_type_or_below_depth(topology->hwloc, HWLOC_OBJ_CORE);
+    topology->cores = calloc(hwloc_get_nbobjs_by_depth(topology->hwloc, depth), sizeof *topology->cores);
+    if (topology->cores == NULL)
+        return -1;
+    int here = hwloc_topology_is_thissystem(topology->hwloc) ? sched_getcpu() : -1;
+    hwloc_obj_t object = NULL;
+    while ((object = hwloc_get_next_obj_by_depth(topology->hwloc, depth, object)) != NULL) {
+        struct seat seat = {first_usable(topology, object->cpuset), hwloc_bitmap_first(object->nodeset)};
+        if (seat.core < 0)
+            continue;
+        topology->cores[topology->core_count++] = (struct core){.object = object, .seat = seat};
+        if (here >= 0 && hwloc_bitmap_isset(object->cpuset, (unsigned)here))
+            topology->first = topology->core_count;
+    }
+    return 0;
+}
+
+static void describe(const struct topology *topology, struct host *host)
+{
+    hwloc_obj_t root = hwloc_get_root_obj(topology->hwloc);
+    hwloc_obj_t package = hwloc_get_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, 0);
+    const char *model = hwloc_obj_get_info_by_name(package != NULL ? package : root, "CPUModel");
+    snprintf(host->model, sizeof host->model, "%s", model != NULL && *model != '\0' ? model : "CPU");
+    host->memory = root->total_memory;
+    host->cores = (int)fmax(1, fmin(topology->core_count, ceil(cgroup_quota())));
+}
+
+heddle_status topology_open(bool with_pci, struct topology **topology, struct host *host)
+{
+    *topology = calloc(1, sizeof **topology);
+    if (*topology == NULL)
+        return fail_no_memory("the list of cores");
+    errno = ENOMEM;
+    if (load(*topology, with_pci) != 0 || list_cores(*topology) != 0) {
+        int cause = errno;
+        topology_close(*topology);
+        *topology = NULL;
+        if (cause == ENOMEM)
+            return fail_no_memory("the list of cores");
+        return fail(HEDDLE_SYSTEM, "hwloc cannot read this machine's cores: %s; check the HWLOC_ variables and /sys",
+                    strerror(cause));
+    }
+    describe(*topology, host);
+    return HEDDLE_OK;
+}
+
+void topology_close(struct topology *topology)
+{
+    if (topology == NULL)
+        return;
+    if (topology->hwloc != NULL)
+        hwloc_topology_destroy(topology->hwloc);
+    hwloc_bitmap_free(topology->usable);
+    free(topology->cores);
+    free(topology);
+}
+
+static hwloc_const_cpuset_t processors_near(const struct topology *topology, const char *pci_bus_id)
+{
+    hwloc_obj_t card = pci_bus_id != NULL ? hwloc_get_pcidev_by_busidstring(topology->hwloc, pci_bus_id) : NULL;
+    hwloc_obj_t home = card != NULL ? hwloc_get_non_io_ancestor_obj(topology->hwloc, card) : NULL;
+    return home != NULL && hwloc_bitmap_intersects(home->cpuset, topology->usable) ? home->cpuset : topology->usable;
+}
+
+struct seat topology_seat(struct topology *topology, const char *pci_bus_id)
+{
+    hwloc_const_cpuset_t near = processors_near(topology, pci_bus_id);
+    struct core *best = NULL;
+    for (int i = 0; i < topology->core_count; i++) {
+        struct core *core = &topology->cores[(topology->first + i) % topology->core_count];
+        if (hwloc_bitmap_intersects(core->object->cpuset, near) &&
+            (best == NULL || core->handed_out < best->handed_out))
+            best = core;
+    }
+    if (best == NULL)
+        return (struct seat){-1, -1};
+    best->handed_out++;
+    return best->seat;
+}
+
+void topology_bind(const struct topology *topology, struct seat seat, bool whole_node)
+{
+    hwloc_bitmap_t processors = hwloc_bitmap_alloc();
+    if (processors == NULL)
+        return;
+    for (const struct core *core = topology->cores; core < topology->cores + topology->core_count; core++)
+        if (whole_node ? core->seat.numa_node == seat.numa_node : core->seat.core == seat.core)
+            hwloc_bitmap_or(processors, processors, core->object->cpuset);
+    if (hwloc_bitmap_and(processors, processors, topology->usable) == 0 && !hwloc_bitmap_iszero(processors))
+        hwloc_set_cpubind(topology->hwloc, processors, HWLOC_CPUBIND_THREAD);
+    hwloc_bitmap_free(processors);
+}
