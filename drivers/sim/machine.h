@@ -1,0 +1,30 @@
+/* A machine file: the GPUs and links of a machine that need not exist. doc/machines.md has the format. */
+#ifndef DRIVERS_SIM_MACHINE_H
+#define DRIVERS_SIM_MACHINE_H
+
+#include "drivers/driver.h"
+
+enum { MACHINE_FILE_LIMIT = 1 << 20 }; /* Bytes. */
+
+/* Numbers count from 1, and 0 means never. */
+struct faults {
+    bool start;
+    uint64_t launch, copy, call;
+    size_t available; /* SIZE_MAX if no other process takes memory. */
+};
+
+struct machine_gpu {
+    struct card card;
+    struct faults faults;
+};
+
+struct machine {
+    uint64_t seed;
+    int cpus; /* 0 if the file does not say. */
+    int gpu_count;
+    struct machine_gpu gpus[HEDDLE_MAX_GPUS]; /* With each "count" spelt out. */
+};
+
+heddle_status machine_read(const char *path, struct machine *machine);
+
+#endif
