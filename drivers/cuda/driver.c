@@ -1,0 +1,223 @@
+/* The operations of real GPUs, most of them one call of the CUDA driver with the device's context current. */
+#include "drivers/cuda/device.h"
+
+#include <time.h>
+
+enum { POLLS_BEFORE_NAP = 200, NAP_NANOSECONDS = 20000 };
+
+/* The result of `api->call`, made in the device's context. What frees or drains ignores it: on a faulted context there
+ * is nothing more to do. */
+#define CALL(device, call)                                                                                             \
+    __extension__({                                                                                                    \
+        bool pushed = cuda_enter(cuda_device(device));                                                                 \
+        CUresult outcome = cuda_device(device)->api->call;                                                             \
+        cuda_leave(cuda_device(device), pushed);                                                                       \
+        outcome;                                                                                                       \
+    })
+
+static enum driver_status refuse(struct driver_device *opaque, CUresult result, bool is_final)
+{
+    struct cuda_device *device = cuda_device(opaque);
+    reason_set(&device->reason, is_final, "%s", cuda_error_text(device->api, result).text);
+    return DRIVER_FAILED;
+}
+
+static enum driver_status verdict(struct driver_device *device, CUresult result)
+{
+    return result == CUDA_SUCCESS ? DRIVER_OK : refuse(device, result, true);
+}
+
+static enum driver_status memory_verdict(struct driver_device *device, CUresult result)
+{
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return DRIVER_NO_MEMORY;
+    return result == CUDA_SUCCESS ? DRIVER_OK : refuse(device, result, false);
+}
+
+/* ---- Devices ---- */
+
+static enum driver_status adopt_thread(struct driver_device *opaque)
+{
+    const struct cuda_device *device = cuda_device(opaque);
+    CUcontext current = NULL;
+    device->api->context_get(&current);
+    return current == device->context ? DRIVER_OK : verdict(opaque, device->api->context_set(device->context));
+}
+
+static enum driver_status health(struct driver_device *device)
+{
+    CUresult result = CALL(device, stream_query(cuda_device(device)->probe));
+    return result == CUDA_ERROR_NOT_READY ? DRIVER_OK : verdict(device, result);
+}
+
+static void drain(struct driver_device *device)
+{
+    CALL(device, context_synchronize());
+}
+
+static void last_error(struct driver_device *device, char reason[256])
+{
+    reason_get(&cuda_device(device)->reason, reason);
+}
+
+/* ---- Memory ---- */
+
+static enum driver_status allocate(struct driver_device *device, size_t bytes, void **address)
+{
+    CUdeviceptr pointer = 0;
+    CUresult result = CALL(device, allocate(&pointer, bytes));
+    *address = (void *)(uintptr_t)pointer;
+    return memory_verdict(device, result);
+}
+
+static void free_memory(struct driver_device *device, void *address, size_t bytes)
+{
+    (void)bytes;
+    CALL(device, release((uintptr_t)address));
+}
+
+static enum driver_status pin(struct driver_device *device, void *address, size_t bytes)
+{
+    return memory_verdict(device, CALL(device, pin(address, bytes, CU_MEMHOSTREGISTER_PORTABLE)));
+}
+
+static void unpin(struct driver_device *device, void *address)
+{
+    CALL(device, unpin(address));
+}
+
+/* The number that CUDA gave the pinned range around a byte; 0 if there is none. */
+static unsigned long long pinned_range(struct driver_device *device, uintptr_t address)
+{
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_BUFFER_ID};
+    unsigned type = 0;
+    unsigned long long id = 0;
+    void *answers[] = {&type, &id};
+    CUresult result = CALL(device, pointer_attributes(2, asked, answers, address));
+    return result == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST ? id + 1 : 0;
+}
+
+static bool is_pinned(struct driver_device *device, const void *address, size_t bytes)
+{
+    unsigned long long range = pinned_range(device, (uintptr_t)address);
+    return range != 0 && (bytes <= 1 || range == pinned_range(device, (uintptr_t)address + bytes - 1));
+}
+
+/* ---- Streams and events ---- */
+
+static enum driver_status stream_create(struct driver_device *device, struct driver_stream **stream)
+{
+    CUstream created = NULL;
+    CUresult result = CALL(device, stream_create(&created, CU_STREAM_NON_BLOCKING));
+    *stream = (struct driver_stream *)created;
+    return verdict(device, result);
+}
+
+static void stream_destroy(struct driver_device *device, struct driver_stream *stream)
+{
+    CALL(device, stream_destroy((CUstream)stream));
+}
+
+static enum driver_status event_create(struct driver_device *device, bool timed, struct driver_event **event)
+{
+    CUevent created = NULL;
+    CUresult result = CALL(device, event_create(&created, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING));
+    *event = (struct driver_event *)created;
+    return verdict(device, result);
+}
+
+static void event_destroy(struct driver_device *device, struct driver_event *event)
+{
+    CALL(device, event_destroy((CUevent)event));
+}
+
+static enum driver_status record(struct driver_device *device, struct driver_stream *stream, struct driver_event *event)
+{
+    return verdict(device, CALL(device, event_record((CUevent)event, (CUstream)stream)));
+}
+
+static enum driver_status wait_for(struct driver_device *device, struct driver_stream *stream,
+                                   struct driver_event *event)
+{
+    return verdict(device, CALL(device, stream_wait((CUstream)stream, (CUevent)event, 0)));
+}
+
+static enum driver_status query(struct driver_device *device, struct driver_event *event)
+{
+    CUresult result = CALL(device, event_query((CUevent)event));
+    return result == CUDA_ERROR_NOT_READY ? DRIVER_PENDING : verdict(device, result);
+}
+
+/* cuEventSynchronize() would spin a core for as long as it takes, unless every event were of a dearer kind. */
+static enum driver_status synchronize(struct driver_device *device, struct driver_event *event)
+{
+    enum driver_status status = query(device, event);
+    for (size_t polls = 0; status == DRIVER_PENDING; polls++) {
+        if (polls >= POLLS_BEFORE_NAP)
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        status = query(device, event);
+    }
+    return status;
+}
+
+static enum driver_status elapsed(struct driver_device *device, struct driver_event *from, struct driver_event *to,
+                                  double *seconds)
+{
+    float milliseconds = 0;
+    CUresult result = CALL(device, event_elapsed(&milliseconds, (CUevent)from, (CUevent)to));
+    *seconds = milliseconds * 1e-3;
+    return verdict(device, result);
+}
+
+/* ---- Work ---- */
+
+static enum driver_status copy(struct driver_device *device, struct driver_stream *stream, const struct copy *copy)
+{
+    bool pushed = cuda_enter(cuda_device(device));
+    CUresult result = cuda_copy(cuda_device(device), (CUstream)stream, copy);
+    cuda_leave(cuda_device(device), pushed);
+    return verdict(device, result);
+}
+
+/* A callback before it, or the function itself, may have made another context current. */
+static enum driver_status launch(struct driver_device *device, struct driver_stream *stream, int (*run)(void *argument),
+                                 void *argument, int *code)
+{
+    (void)stream;
+    if (adopt_thread(device) != DRIVER_OK)
+        return DRIVER_FAILED;
+    int result = run(argument);
+    if (result != 0)
+        *code = result;
+    return adopt_thread(device);
+}
+
+const struct driver cuda_driver = {
+    .name = "cuda",
+    .open = cuda_open,
+    .close = cuda_close,
+    .describe = cuda_describe,
+    .device_open = cuda_device_open,
+    .device_close = cuda_device_close,
+    .connect = cuda_connect,
+    .adopt_thread = adopt_thread,
+    .health = health,
+    .drain = drain,
+    .last_error = last_error,
+    .allocate = allocate,
+    .free = free_memory,
+    .pin = pin,
+    .unpin = unpin,
+    .is_pinned = is_pinned,
+    .stream_create = stream_create,
+    .stream_destroy = stream_destroy,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .record = record,
+    .wait = wait_for,
+    .query = query,
+    .synchronize = synchronize,
+    .elapsed = elapsed,
+    .copy = copy,
+    .launch = launch,
+};
