@@ -74,12 +74,6 @@ static bool parse_subject(json_t *root, struct subject *subject)
     return true;
 }
 
-static bool same_subject(const struct subject *a, const struct subject *b)
-{
-    return a->is_link == b->is_link && a->version == b->version && strcmp(a->name, b->name) == 0 &&
-           strcmp(a->to, b->to) == 0 && strcmp(a->tag, b->tag) == 0;
-}
-
 static enum record_status parse_root(struct record *record, json_t *root, char reason[REASON_SIZE])
 {
     json_int_t format = json_integer_value(json_object_get(root, "heddle_model"));
@@ -91,7 +85,7 @@ static enum record_status parse_root(struct record *record, json_t *root, char r
         return refuse(RECORD_DAMAGED, reason, "its format version, its kernel or link, or its series are missing");
     if (json_array_size(list) > RECORD_MAX_SERIES)
         return refuse(RECORD_DAMAGED, reason, "it has more series than Heddle ever writes");
-    if (record->has_subject && !same_subject(&subject, &record->subject))
+    if (record->has_subject && subject_order(&subject, &record->subject) != 0)
         return refuse(RECORD_SKIPPED, reason, "it belongs to another kernel or link than its directory");
 
     for (size_t i = 0; i < json_array_size(list); i++) {

@@ -13,7 +13,7 @@ struct link_model {
     _Atomic double latency, bandwidth;
     /* Under the lock. */
     pthread_mutex_t lock;
-    struct history copies[2]; /* Small and large. */
+    struct history copies[COPY_SIZES];
     size_t observed;
 };
 
@@ -38,8 +38,7 @@ static struct link_model *load_link(const struct models *models, int from, int t
         return NULL;
     pthread_mutex_init(&link->lock, NULL);
     struct record record = models_load(models, link_name(models, from, to));
-    for (size_t i = 0; i < record.count; i++)
-        history_merge(&link->copies[record.series[i].id.key == LARGE_COPIES], &record.series[i].history);
+    record_copies(&record, link->copies);
     record_free(&record);
     refit(link);
     return link;
@@ -87,7 +86,7 @@ void models_observe_copy(struct models *models, int from, int to, size_t bytes, 
 static void save_link(struct models *models, const struct link_model *link, struct model_name name)
 {
     struct record record = {0};
-    for (int key = SMALL_COPIES; key <= LARGE_COPIES; key++) {
+    for (int key = SMALL_COPIES; key < COPY_SIZES; key++) {
         const struct history *history = &link->copies[key];
         struct series *series = history->count > 0 ? record_append(&record) : NULL;
         if (series)

@@ -24,6 +24,22 @@ void printable(char *out, size_t size, const char *text)
     json_decref(if_utf8);
 }
 
+int subject_order(const struct subject *a, const struct subject *b)
+{
+    const int orders[] = {COMPARE(a->is_link, b->is_link), strcmp(a->name, b->name), strcmp(a->to, b->to),
+                          COMPARE(a->version, b->version), strcmp(a->tag, b->tag)};
+    size_t first = 0;
+    while (first + 1 < sizeof orders / sizeof *orders && orders[first] == 0)
+        first++;
+    return orders[first];
+}
+
+void record_copies(const struct record *record, struct history copies[COPY_SIZES])
+{
+    for (size_t i = 0; i < record->count; i++)
+        history_merge(&copies[record->series[i].id.key == LARGE_COPIES], &record->series[i].history);
+}
+
 struct series *record_append(struct record *record)
 {
     if (record->count == record->capacity) {

@@ -28,7 +28,7 @@ enum series_kind {
 };
 
 /* The keys of a link's two series. */
-enum { SMALL_COPIES, LARGE_COPIES };
+enum { SMALL_COPIES, LARGE_COPIES, COPY_SIZES };
 
 struct series_id {
     enum series_kind kind;
@@ -68,6 +68,11 @@ enum record_status {
 
 /* Copies as much of `text` as fits, as UTF-8, with control characters and stray bytes spelt \xNN. NULL is empty. */
 void printable(char *out, size_t size, const char *text);
+
+int subject_order(const struct subject *a, const struct subject *b);
+
+/* Merges the series of a link's record into `copies`. */
+void record_copies(const struct record *record, struct history copies[COPY_SIZES]);
 
 /* A new series, zeroed; NULL without memory. */
 struct series *record_append(struct record *record);

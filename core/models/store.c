@@ -1,7 +1,6 @@
 /* Model files on disk: a directory for each kernel and link, shared by any number of processes without locks. */
 #include "core/models/store.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -126,18 +125,22 @@ static struct file *add_file(struct file **files, const char *directory, const c
     return *files = file;
 }
 
+DIR *store_list(const char *directory, const struct reporter *reporter)
+{
+    DIR *listing = opendir(directory);
+    if (!listing && errno != ENOENT && errno != ENOTDIR)
+        report(reporter, "cannot read the models in %s (%s); check its permissions", directory, strerror(errno));
+    return listing;
+}
+
 static struct file *read_directory(const char *directory, struct record *record, const struct reporter *reporter)
 {
     struct file *files = NULL;
     bool is_complete = false;
     for (int scan = 0; scan < MOST_SCANS && !is_complete; scan++) {
-        DIR *listing = opendir(directory);
-        if (!listing) {
-            if (errno != ENOENT && errno != ENOTDIR)
-                report(reporter, "cannot read the models in %s (%s); check its permissions", directory,
-                       strerror(errno));
+        DIR *listing = store_list(directory, reporter);
+        if (!listing)
             break;
-        }
         is_complete = true;
         for (const struct dirent *entry; (entry = readdir(listing));) {
             if (!ends_with(entry->d_name, ".json") && !ends_with(entry->d_name, ".unfinished"))
@@ -226,9 +229,11 @@ int store_save(const char *directory, struct record *record)
     return error;
 }
 
-int store_clear(const char *directory, struct record *record)
+int store_clear(const char *directory, const struct subject *subject)
 {
-    struct file *files = read_directory(directory, record, &(struct reporter){0});
+    struct record record = {.has_subject = true, .subject = *subject};
+    struct file *files = read_directory(directory, &record, &(struct reporter){0});
+    record_free(&record);
     int error = 0;
     for (const struct file *file = files; file; file = file->next)
         if (file->status == RECORD_OK && unlink(file->path) != 0 && errno != ENOENT)

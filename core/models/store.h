@@ -8,6 +8,8 @@
 
 #include "core/models/record.h"
 
+#include <dirent.h>
+
 struct reporter {
     void (*warn)(void *context, const char *message); /* May be NULL. */
     void *context;
@@ -22,13 +24,16 @@ char *store_root(const char *home, bool is_virtual);
 /* "directory/name", to be freed; NULL without memory. */
 char *path_join(const char *directory, const char *name);
 
+/* NULL if the directory cannot be read, which is reported unless it simply does not exist. */
+DIR *store_list(const char *directory, const struct reporter *reporter);
+
 /* Merges the directory's files into `record`. */
 void store_load(const char *directory, struct record *record, const struct reporter *reporter);
 
 /* Replaces the directory's files by their union with `record`, and sets damaged ones aside. 0, or an errno. */
 int store_save(const char *directory, struct record *record);
 
-/* Removes the files that store_load() would merge. 0, or an errno. */
-int store_clear(const char *directory, struct record *record);
+/* Removes the subject's readable files. 0, or an errno. */
+int store_clear(const char *directory, const struct subject *subject);
 
 #endif
