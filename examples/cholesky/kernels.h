@@ -1,0 +1,23 @@
+/* The four kernels of a tiled Cholesky factorisation, on lower triangles of doubles. */
+#ifndef EXAMPLES_CHOLESKY_KERNELS_H
+#define EXAMPLES_CHOLESKY_KERNELS_H
+
+#include <heddle/cuda.h>
+
+struct cholesky_kernels {
+    heddle_kernel *potrf; /**< (A): A = L, where L L' = A. Fails if A is not positive definite. */
+    heddle_kernel *trsm;  /**< (L, A): A = A inverse(L'). */
+    heddle_kernel *syrk;  /**< (A, C): C -= A A'. */
+    heddle_kernel *gemm;  /**< (A, B, C): C -= A B'. */
+};
+
+struct cholesky_kernels cholesky_kernels_create(heddle_runtime *runtime);
+
+/* In kernels_cuda.c. */
+extern const heddle_cuda_state cholesky_cuda_state;
+int potrf_cuda(heddle_job *job);
+int trsm_cuda(heddle_job *job);
+int syrk_cuda(heddle_job *job);
+int gemm_cuda(heddle_job *job);
+
+#endif

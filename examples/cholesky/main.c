@@ -1,0 +1,116 @@
+/* Factors a symmetric positive definite matrix on CPUs and GPUs together, and checks the factor. */
+#include "examples/cholesky/factor.h"
+#include "examples/cholesky/triangle.h"
+#include "examples/common/blas.h"
+#include "examples/common/example.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+static const char usage[] = "[FILE.mtx | --size N] [--tile N] [--order left|right] [--repeat N]";
+
+struct problem {
+    const char *file;
+    struct symmetric source; /* The file's entries. */
+    size_t size, tile, order, repeat;
+};
+
+/* About 16 tiles to a side: enough to keep the workers busy, and each as large as that allows. */
+static size_t default_tile(size_t size)
+{
+    size_t tile = (size + 2047) / 2048 * 128;
+    return tile < 2048 ? tile : 2048;
+}
+
+static struct problem read_problem(int argc, char **argv)
+{
+    static const char *const orders[] = {[LEFT_LOOKING] = "left", [RIGHT_LOOKING] = "right", NULL};
+    struct problem problem = {.order = LEFT_LOOKING, .repeat = 1};
+    const struct program_option options[] = {{"size", &problem.size, NULL},
+                                             {"tile", &problem.tile, NULL},
+                                             {"order", &problem.order, orders},
+                                             {"repeat", &problem.repeat, NULL},
+                                             {0}};
+    parse_options(argc, argv, usage, options, &problem.file);
+    if (problem.file && problem.size)
+        fail("give a file or --size, not both");
+    if (problem.file) {
+        problem.source = read_matrix_market(problem.file, (size_t)sqrt(host_memory() / sizeof(double)));
+        problem.size = problem.source.order;
+    }
+    if (!problem.size)
+        problem.size = 4096;
+    if (!problem.tile)
+        problem.tile = default_tile(problem.size);
+    if (problem.tile > problem.size)
+        problem.tile = problem.size;
+    require_memory("the matrix", pow((double)problem.size, 2) * sizeof(double));
+    return problem;
+}
+
+/* The first potrf that meets a pivot of 0 or less fails, and Heddle cancels all that depends on it. */
+static void wait_for_factor(heddle_runtime *runtime, const struct cholesky *matrix, const struct problem *problem)
+{
+    for (size_t j = 0; j < matrix->side; j++) {
+        if (heddle_task_wait(matrix->potrfs[j]) == HEDDLE_TASK_FAILED)
+            fail("the matrix is not positive definite: a pivot in rows %zu to %zu is not positive (%s)",
+                 j * problem->tile + 1, j + 1 < matrix->side ? (j + 1) * problem->tile : problem->size, heddle_error());
+        heddle_task_release(matrix->potrfs[j]);
+    }
+    check(heddle_wait_all(runtime));
+}
+
+/* Returns the seconds from the matrix on the host to its factor on the host. */
+static double factor(heddle_runtime *runtime, struct cholesky *matrix, const heddle_view *a,
+                     const struct problem *problem)
+{
+    heddle_data *whole;
+    matrix->tiles = register_tiles(runtime, a, problem->tile, &whole);
+    double start = now();
+    cholesky_submit(matrix, (enum cholesky_order)problem->order);
+    wait_for_factor(runtime, matrix, problem);
+    check(heddle_data_unregister(whole));
+    double seconds = now() - start;
+    free(matrix->tiles);
+    return seconds;
+}
+
+static void run(heddle_runtime *runtime, struct cholesky *matrix, const heddle_view *a, const struct problem *problem)
+{
+    if (problem->file)
+        triangle_fill(a, &problem->source);
+    else
+        triangle_generate(a);
+    double *probe = triangle_probe(a);
+    uint64_t copied = bytes_copied(runtime);
+
+    double seconds = factor(runtime, matrix, a, problem);
+
+    printf("time: %.4f s, %.1f GFLOP/s, %" PRIu64 " bytes copied\n", seconds,
+           pow((double)problem->size, 3) / 3e9 / seconds, bytes_copied(runtime) - copied);
+    printf("log determinant: %.12e\n", triangle_log_determinant(a));
+    report_error("residual", triangle_residual(a, probe), 1e-12);
+    free(probe);
+}
+
+int main(int argc, char **argv)
+{
+    use_serial_blas();
+    struct problem problem = read_problem(argc, argv);
+    size_t side = tiles_per_side(problem.size, problem.tile);
+    printf("matrix: %zu rows, in %zu x %zu tiles of %zu\n", problem.size, side, side, problem.tile);
+
+    heddle_runtime *runtime = start_runtime(NULL);
+    heddle_view a = host_matrix(runtime, problem.size, problem.size);
+    struct cholesky matrix = {
+        .kernels = cholesky_kernels_create(runtime), .side = side, .potrfs = allocate(side, sizeof(heddle_task *))};
+    for (size_t i = 0; i < problem.repeat; i++)
+        run(runtime, &matrix, &a, &problem);
+    report_devices(runtime);
+
+    check(heddle_stop(runtime));
+    free(matrix.potrfs);
+    free(problem.source.entries);
+    return 0;
+}

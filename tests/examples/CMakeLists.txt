@@ -1,0 +1,34 @@
+# Tests that run the example programs.
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+    return()
+endif()
+
+add_library(example_runner STATIC run.c)
+target_include_directories(example_runner PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(example_runner PUBLIC PkgConfig::CMOCKA m)
+
+foreach(name input programs)
+    add_executable(test_example_${name} test_${name}.c)
+    target_link_libraries(test_example_${name} PRIVATE example_runner heddle::heddle)
+    add_dependencies(test_example_${name} cholesky cg heat product)
+endforeach()
+
+add_test(NAME examples_input COMMAND test_example_input)
+add_test(NAME examples_cpus COMMAND test_example_programs "HEDDLE_GPUS=0")
+add_test(NAME examples_mixed COMMAND test_example_programs "HEDDLE_MACHINE=two.json")
+add_test(NAME examples_tiny_gpus COMMAND test_example_programs "HEDDLE_MACHINE=tiny.json HEDDLE_CPUS=0")
+add_test(NAME examples_first COMMAND first)
+if(HEDDLE_HAVE_CUDA)
+    add_test(NAME examples_axpy COMMAND axpy)
+    add_test(NAME examples_real_gpu COMMAND test_example_programs --real-gpu)
+    set_tests_properties(examples_real_gpu PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+find_package(Python3 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+    add_test(NAME examples_tutorial COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_tutorial.py)
+endif()
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 300 ENVIRONMENT HEDDLE_MODELS=private)

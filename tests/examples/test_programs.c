@@ -1,0 +1,131 @@
+/* Each example gives the right answer on each kind of machine. */
+#include "tests/examples/run.h"
+
+#include <heddle/heddle.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Heddle's settings, from the command line. */
+static const char *machine;
+
+static double gpu_tasks(void)
+{
+    return (printed("gpu 0: ") ? figure("gpu 0: ") : 0) + (printed("gpu 1: ") ? figure("gpu 1: ") : 0);
+}
+
+/* The matrix min(i, j), times 4, is dense, and its factor is a triangle of twos. Lowering diagonal entry `spoilt` by 5
+ * takes that row's pivot from 4 to -1. */
+static void write_dense_matrix(int n, int spoilt)
+{
+    FILE *file = fopen("dense.mtx", "w");
+    assert_non_null(file);
+    fprintf(file, "%%%%MatrixMarket matrix array integer symmetric\n%d %d\n", n, n);
+    for (int j = 1; j <= n; j++)
+        for (int i = j; i <= n; i++)
+            fprintf(file, "%d\n", 4 * j - (i == j && j == spoilt ? 5 : 0));
+    assert_int_equal(fclose(file), 0);
+}
+
+static void cholesky_takes_any_tile_in_either_order(void **state)
+{
+    (void)state;
+    static const char *const commands[] = {"cholesky dense.mtx --tile 32", "cholesky dense.mtx --tile 32 --order right",
+                                           "cholesky dense.mtx --tile 7 --repeat 2"};
+    static const double tasks[] = {20, 20, 2 * 680};
+    write_dense_matrix(100, 0);
+    for (size_t i = 0; i < 3; i++) {
+        run(0, machine, commands[i]);
+        assert_figure("log determinant: ", 100 * log(4), 1e-9);
+        assert_figure("cpus: ", tasks[i] - gpu_tasks(), 0);
+    }
+}
+
+static void cholesky_generates_the_same_matrix_for_any_tile(void **state)
+{
+    (void)state;
+    run(0, "HEDDLE_GPUS=0", "cholesky --size 600 --tile 1000");
+    double expected = figure("log determinant: ");
+    assert_figure("log determinant: ", 600 * log(600), 1);
+    run(0, machine, "cholesky --size 600 --tile 40");
+    assert_figure("log determinant: ", expected, 1e-8);
+    assert_figure("residual: ", 0, 1e-14);
+}
+
+static void cholesky_finds_the_bad_pivot(void **state)
+{
+    (void)state;
+    write_dense_matrix(100, 70);
+    run(1, machine, "cholesky dense.mtx --tile 16");
+    assert_printed("not positive definite: a pivot in rows 65 to 80");
+    assert_false(printed("log determinant"));
+}
+
+static void cg_converges(void **state)
+{
+    (void)state;
+    run(0, machine, "cg --size 500 --tile 90");
+    assert_figure("residual: ", 0, 2e-10);
+    assert_in_range(figure("iterations: "), 50, 120);
+    write_dense_matrix(20, 0);
+    run(0, machine, "cg dense.mtx --tile 7");
+    assert_printed("20 rows, 400 nonzeros");
+    assert_figure("residual: ", 0, 2e-10);
+}
+
+static void cg_says_why_it_gives_up(void **state)
+{
+    (void)state;
+    write_dense_matrix(20, 10);
+    run(1, machine, "cg dense.mtx --tile 7");
+    assert_printed("not positive definite");
+    run(1, machine, "cg --size 500 --iterations 3");
+    assert_printed("after 3 iterations");
+}
+
+static void heat_matches_a_plain_loop(void **state)
+{
+    (void)state;
+    run(0, machine, "heat --size 100 --tile 30 --steps 11");
+    assert_figure("plain loop: ", 0, 1e-14);
+    assert_figure("cpus: ", 16 * 11 - gpu_tasks(), 0);
+    run(0, machine, "heat --size 5 --tile 1 --steps 4");
+    assert_figure("plain loop: ", 0, 1e-14);
+}
+
+static void product_outgrows_the_budget(void **state)
+{
+    (void)state;
+    run(0, machine, "product --size 200 --tile 32");
+    assert_figure("residual: ", 0, 1e-14);
+    assert_figure("cpus: ", 7 * 7 * 7 - gpu_tasks(), 0);
+    if (figure("cpus: ") == 0)
+        assert_true(figure("bytes out, ") > 0); /* The evictions. */
+}
+
+static bool has_gpu(void)
+{
+    heddle_runtime *runtime;
+    assert_int_equal(heddle_start(&(heddle_config){.models = HEDDLE_MODELS_PRIVATE}, &runtime), HEDDLE_OK);
+    bool found = heddle_worker_count(runtime, HEDDLE_GPU) > 0;
+    assert_int_equal(heddle_stop(runtime), HEDDLE_OK);
+    return found;
+}
+
+int main(int argc, char **argv)
+{
+    machine = argc > 1 ? argv[1] : "";
+    if (strcmp(machine, "--real-gpu") == 0) {
+        if (!has_gpu())
+            return 77;
+        machine = "HEDDLE_CPUS=0 HEDDLE_GPUS=1";
+    }
+    const struct CMUnitTest tests[] = {cmocka_unit_test(cholesky_takes_any_tile_in_either_order),
+                                       cmocka_unit_test(cholesky_generates_the_same_matrix_for_any_tile),
+                                       cmocka_unit_test(cholesky_finds_the_bad_pivot),
+                                       cmocka_unit_test(cg_converges),
+                                       cmocka_unit_test(cg_says_why_it_gives_up),
+                                       cmocka_unit_test(heat_matches_a_plain_loop),
+                                       cmocka_unit_test(product_outgrows_the_budget)};
+    return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
+}
