@@ -1,0 +1,41 @@
+/* The task benchmark's graphs as OpenMP tasks. Here the submitting thread may run tasks too. */
+#include "bench/tasks/harness.h"
+
+static int threads;
+static struct cell *all;
+
+void runtime_start(size_t workers, struct cell *cells, size_t count)
+{
+    (void)count;
+    threads = (int)workers + 1;
+    all = cells;
+}
+
+void runtime_run(void (*submit)(void))
+{
+#pragma omp parallel num_threads(threads)
+#pragma omp single
+    submit();
+}
+
+void submit_independent(void)
+{
+#pragma omp task
+    independent_task();
+}
+
+void submit_chain(size_t cell)
+{
+#pragma omp task depend(inout : all[cell])
+    chain_task(&all[cell]);
+}
+
+void submit_stencil(struct stencil_point point)
+{
+#pragma omp task depend(in : all[point.left], all[point.middle], all[point.right]) depend(out : all[point.out])
+    stencil_task(&all[point.left], &all[point.middle], &all[point.right], &all[point.out]);
+}
+
+void runtime_stop(void)
+{
+}
