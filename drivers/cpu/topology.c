@@ -33,6 +33,8 @@ static int load(struct topology *topology, bool with_pci)
         return -1;
     hwloc_topology_set_flags(topology->hwloc, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     hwloc_topology_set_cache_types_filter(topology->hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
+    /* Linux's own component finds the cards. The plugin would look again through libpciaccess, which leaks. */
+    hwloc_topology_set_components(topology->hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "pci");
     if (with_pci)
         hwloc_topology_set_type_filter(topology->hwloc, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     topology->usable = hwloc_bitmap_alloc();

@@ -216,7 +216,7 @@ static heddle_status read_machine(json_t *root, struct machine *machine)
                          {"seed", &WHOLE, .target = &machine->seed},
                          {0}};
     heddle_status status = read_keys(root, keys);
-    if (version != 1)
+    if (version != 1 || number_of(json_object_get(root, "version")) > 1) /* A newer key may have ended the reading. */
         return fail(HEDDLE_INVALID,
                     "its \"version\" is not 1, the only one that this Heddle reads; use a newer Heddle");
     if (status != HEDDLE_OK)
