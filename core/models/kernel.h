@@ -2,22 +2,24 @@
 #ifndef CORE_MODELS_KERNEL_H
 #define CORE_MODELS_KERNEL_H
 
+#include "core/base/sync.h"
 #include "core/models/internal.h"
 
-#include <stdatomic.h>
+enum { SHAPE_BUCKET_BITS = 8 };
 
-enum { SHAPE_BUCKET_BITS = 8, CACHE_LINE = 64 };
+/* A cached prediction's epoch is its family's, or one of these. */
+enum { EPOCH_NONE, EPOCH_ANY /* It rests on the timing's own samples. */, FIRST_EPOCH };
 
 /* One shape on one family. */
 struct timing {
     /* Written under the kernel's lock, and read freely for each task. Any mix of old and new values will do. */
     _Atomic double seconds, exponent; /* The cached prediction, at the shape's size. */
-    atomic_uint epoch;                /* The family's when it was cached. Release pairs with models_predict(). */
+    atomic_uint epoch;                /* Release here pairs with the acquire in models_predict(). */
     atomic_uint period;               /* One task in so many is timed. */
     atomic_bool is_wanted;
     atomic_bool is_used; /* By this run, so it is saved. */
     /* Under the kernel's lock. */
-    _Alignas(CACHE_LINE) struct history history;
+    alignas(CACHE_LINE) struct history history;
     struct summary summary;
     double announced; /* The estimate as of the last epoch that it began. */
     double spent;     /* The shape's, at the latest sample. */
@@ -56,7 +58,7 @@ struct kernel_model {
     struct shape_model *buckets[1 << SHAPE_BUCKET_BITS];
     int admitted; /* Exact shapes that this run uses. */
     /* Under the lock. */
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    alignas(CACHE_LINE) pthread_mutex_t lock;
     struct shape_model *shapes;
     bool is_swept, has_observed;
 };

@@ -90,9 +90,10 @@ static void save_link(struct models *models, const struct link_model *link, stru
         const struct history *history = &link->copies[key];
         struct series *series = history->count > 0 ? record_append(&record) : NULL;
         if (series)
-            *series = (struct series){.id = {SERIES_BYTES, (uint64_t)key, history->samples[history->count - 1].size},
-                                      .used = wall_clock(),
-                                      .history = *history};
+            *series =
+                (struct series){.id = {.kind = SERIES_BYTES, .key = (uint64_t)key, .size = history->samples[0].size},
+                                .used = wall_clock(),
+                                .history = *history};
     }
     models_save(models, name, &record);
 }

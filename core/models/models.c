@@ -42,11 +42,12 @@ static void free_models(struct models *models)
     free(models);
 }
 
-heddle_status models_open(const struct models_options *options, struct models **opened)
+/* NULL without memory. */
+static struct models *create_models(const struct models_options *options)
 {
     struct models *models = malloc(sizeof *models);
     if (!models)
-        return fail_no_memory("the performance models");
+        return NULL;
     size_t count = (size_t)options->device_count;
     *models = (struct models){.mode = options->mode,
                               .tag = copy_text(options->tag),
@@ -56,15 +57,20 @@ heddle_status models_open(const struct models_options *options, struct models **
     pthread_mutex_init(&models->lock, NULL);
     if (!models->tag || !models->devices || !models->links || !copy_devices(models, options)) {
         free_models(models);
-        return fail_no_memory("the performance models");
+        return NULL;
     }
     bool is_virtual = false;
     for (size_t i = 0; i < count; i++)
         is_virtual |= options->devices[i].is_virtual;
     if (models->mode != HEDDLE_MODELS_PRIVATE)
         models->root = store_root(options->home, is_virtual);
-    *opened = models;
-    return HEDDLE_OK;
+    return models;
+}
+
+heddle_status models_open(const struct models_options *options, struct models **models)
+{
+    *models = create_models(options);
+    return *models ? HEDDLE_OK : fail_no_memory("the performance models");
 }
 
 void models_close(struct models *models)

@@ -159,7 +159,7 @@ static struct kernel_model *add_kernel(struct models *models, const char *name, 
         return NULL;
     }
     for (int family = 0; family < models->family_count; family++)
-        atomic_init(&kernel->devices[family].epoch, 1); /* A new timing's is 0, so nothing is cached. */
+        atomic_init(&kernel->devices[family].epoch, FIRST_EPOCH);
     struct record record = models_load(models, (struct model_name){.name = name, .version = version});
     for (size_t i = 0; i < record.count; i++)
         restore_series(kernel, &record.series[i]);

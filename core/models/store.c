@@ -44,8 +44,8 @@ char *path_join(const char *directory, const char *name)
 static char *absolute_home(const char *home)
 {
     if (!home) {
-        const char *cache = getenv("XDG_CACHE_HOME");
-        const char *user = getenv("HOME");
+        const char *cache = secure_getenv("XDG_CACHE_HOME");
+        const char *user = secure_getenv("HOME");
         if (cache && *cache == '/')
             return path_join(cache, "heddle");
         return user && *user ? path_join(user, ".cache/heddle") : NULL;

@@ -1,11 +1,12 @@
 /* The public view of the stored models. */
-#include "core/base/error.h"
+#include "core/base/sized.h"
 #include "core/models/fit.h"
 #include "core/models/store.h"
 #include "core/settings.h"
 
 #include <dirent.h>
 #include <heddle/model.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -122,6 +123,8 @@ static heddle_stored_link describe_link(const struct folder *folder)
     if (!link_fit(&copies[SMALL_COPIES], &copies[LARGE_COPIES], &link.latency, &link.bandwidth) ||
         copies[SMALL_COPIES].count == 0)
         link.latency = -1;
+    for (size_t i = 0; i < folder->record.count; i++)
+        link.updated = fmax(link.updated, (double)folder->record.series[i].used * 1e-9);
     return link;
 }
 
@@ -151,14 +154,15 @@ static bool describe_folders(heddle_store *store)
 heddle_status heddle_store_open_sized(const heddle_store_query *given, size_t size, heddle_store **opened)
 {
     heddle_store_query query = {0};
-    if (given)
-        memcpy(&query, given, size < sizeof query ? size : sizeof query);
+    heddle_status status = given ? sized_read(&query, sizeof query, given, size, "heddle_store_query") : HEDDLE_OK;
+    if (status != HEDDLE_OK)
+        return status;
     if (!opened)
         return fail(HEDDLE_INVALID, "heddle_store_open() has nowhere to put the store; pass a pointer's address");
     if (query.kernel && query.only_links)
         return fail(HEDDLE_INVALID, "the query asks both for a kernel and for links only; drop one of the two");
     heddle_config config = {.home = query.home, .tag = query.tag};
-    heddle_status status = settings_resolve(&config);
+    status = settings_resolve(&config);
     if (status != HEDDLE_OK)
         return status;
     query.home = config.home;

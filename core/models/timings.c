@@ -4,11 +4,8 @@
 
 #include <math.h>
 
-#define PEEK(object) atomic_load_explicit(&(object), memory_order_relaxed)
-
 /* Leaves the readers' cache line alone if nothing changes. */
-#define POST(object, value)                                                                                            \
-    (PEEK(object) == (value) ? (void)0 : atomic_store_explicit(&(object), value, memory_order_relaxed))
+#define POST(object, value) (peek(&(object)) == (value) ? (void)0 : poke(&(object), value))
 
 enum { LONGEST_PERIOD = 1024, MOST_CALIBRATION_SAMPLES = 2 * HISTORY_LENGTH };
 
@@ -49,7 +46,8 @@ static __attribute__((noinline)) void cache_prediction(struct shape_model *shape
         seconds = fmin(timing->summary.seconds * pow(shape->id.size / timing->summary.size, exponent), LONGEST_SECONDS);
     POST(timing->seconds, seconds);
     POST(timing->exponent, exponent);
-    atomic_store_explicit(&timing->epoch, PEEK(kernel->devices[family].epoch), memory_order_release);
+    publish(&timing->epoch,
+            timing->history.count >= HISTORY_TRUSTED ? EPOCH_ANY : peek(&kernel->devices[family].epoch));
     pthread_mutex_unlock(&kernel->lock);
 }
 
@@ -59,14 +57,15 @@ double models_predict(struct shape_model *shape, int device, double work)
         return -1;
     int family = family_of(shape, device);
     struct timing *timing = &shape->timings[family];
-    if (atomic_load_explicit(&timing->epoch, memory_order_acquire) != PEEK(shape->kernel->devices[family].epoch))
+    unsigned epoch = atomic_load_explicit(&timing->epoch, memory_order_acquire);
+    if (epoch != EPOCH_ANY && epoch != peek(&shape->kernel->devices[family].epoch))
         cache_prediction(shape, family);
-    double seconds = PEEK(timing->seconds);
+    double seconds = peek(&timing->seconds);
     if (shape->id.kind != SERIES_WORK)
         return seconds;
     /* A range is so narrow that the tangent will do for the power law. */
     double offset = work / shape->id.size - 1;
-    return fabs(offset) < 0.25 ? seconds * (1 + PEEK(timing->exponent) * offset) : seconds;
+    return fabs(offset) < 0.25 ? seconds * (1 + peek(&timing->exponent) * offset) : seconds;
 }
 
 /* ---- Choosing what to time ---- */
@@ -74,7 +73,8 @@ double models_predict(struct shape_model *shape, int device, double work)
 static bool is_worth_a_task(const struct shape_model *shape, const struct timing *timing)
 {
     const struct summary *summary = &timing->summary;
-    if (shape->kernel->models->mode == HEDDLE_MODELS_CALIBRATE && !summary->is_stable)
+    bool is_unproven = !summary->is_stable || timing->fresh < HISTORY_STABLE;
+    if (shape->kernel->models->mode == HEDDLE_MODELS_CALIBRATE && is_unproven)
         return timing->fresh < MOST_CALIBRATION_SAMPLES; /* A device that never settles must not get every task. */
     bool is_shunned = shape->spent - timing->spent > RETRY_AFTER * summary->seconds;
     bool may_have_recovered = summary->latest * SURPRISE < summary->seconds;
@@ -118,14 +118,14 @@ bool models_wants_sample(struct shape_model *shape, int device)
     /* So that a calibration can name the devices that never got a sample. */
     if (shape->kernel->models->mode == HEDDLE_MODELS_CALIBRATE)
         POST(timing->is_used, true);
-    return PEEK(timing->is_wanted);
+    return peek(&timing->is_wanted);
 }
 
 bool models_should_time(struct shape_model *shape, int device)
 {
     /* A draw rather than a count: it needs no shared write, and cannot fall into step with a program's loops. */
     static _Thread_local uint64_t draw;
-    unsigned period = shape ? PEEK(shape->timings[family_of(shape, device)].period) : 0;
+    unsigned period = shape ? peek(&shape->timings[family_of(shape, device)].period) : 0;
     if (period <= 1)
         return period == 1;
     draw = draw * 6364136223846793005 + 1442695040888963407;
@@ -141,9 +141,10 @@ static void learn(struct shape_model *shape, int family, double work, double sec
     bool has_work = shape->id.kind == SERIES_WORK && fabs(work / shape->id.size - 1) < 0.25;
     history_add(&timing->history, has_work ? work : shape->id.size, seconds);
     timing->summary = history_summary(&timing->history);
+    poke(&timing->epoch, EPOCH_NONE);
     timing->fresh++;
     timing->is_stale = false;
-    shape->spent += timing->summary.seconds * PEEK(timing->period);
+    shape->spent += timing->summary.seconds * peek(&timing->period);
     timing->spent = shape->spent;
 
     double per_task = timing->summary.seconds * (shape->id.size / timing->summary.size);

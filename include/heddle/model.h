@@ -97,6 +97,7 @@ typedef struct heddle_stored_link {
     double latency;   /**< Seconds; negative until a small copy has been timed and the bandwidth is known. */
     double bandwidth; /**< Bytes per second; negative until three large copies have been timed. */
     int samples;
+    double updated;
 } heddle_stored_link;
 
 HEDDLE_API heddle_status heddle_store_open_sized(const heddle_store_query *query, size_t size, heddle_store **store);

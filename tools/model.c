@@ -1,0 +1,182 @@
+/* `heddle model`: lists, shows, plots and resets the stored performance models. */
+#include "tools/model.h"
+#include "tools/commands.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct request {
+    heddle_store_query query;
+    bool is_json, is_all;
+};
+
+/* The estimates of one kernel on one device. */
+struct group {
+    const heddle_estimate *first;
+    int estimates, stable, samples;
+};
+
+/* The group that starts at `*index`, which moves past it. Its `first` is NULL past the last. */
+static struct group next_group(const heddle_store *store, size_t *index)
+{
+    struct group group = {.first = heddle_store_estimate(store, *index)};
+    for (const heddle_estimate *estimate = group.first;
+         estimate && same_kernel(estimate, group.first) && strcmp(estimate->device, group.first->device) == 0;
+         estimate = heddle_store_estimate(store, ++*index)) {
+        group.estimates++;
+        group.stable += estimate->is_stable;
+        group.samples += estimate->samples;
+    }
+    return group;
+}
+
+static json_t *groups_json(const heddle_store *store)
+{
+    json_t *groups = json_array();
+    size_t index = 0;
+    for (struct group group; (group = next_group(store, &index)).first;)
+        groups = appended(groups, json_pack("{ss sI ss ss sb si si si}", "kernel", group.first->kernel, "version",
+                                            (json_int_t)group.first->version, "tag", group.first->tag, "device",
+                                            group.first->device, "virtual", group.first->is_virtual, "estimates",
+                                            group.estimates, "stable", group.stable, "samples", group.samples));
+    return groups;
+}
+
+static json_t *estimates_json(const heddle_store *store)
+{
+    json_t *estimates = json_array();
+    for (size_t i = 0; heddle_store_estimate(store, i); i++)
+        estimates = appended(estimates, estimate_json(heddle_store_estimate(store, i)));
+    return estimates;
+}
+
+static json_t *links_json(const heddle_store *store)
+{
+    json_t *links = json_array();
+    for (size_t i = 0; heddle_store_link(store, i); i++)
+        links = appended(links, stored_link_json(heddle_store_link(store, i)));
+    return links;
+}
+
+static void print_links(const heddle_store *store)
+{
+    const heddle_stored_link *link;
+    for (size_t i = 0; (link = heddle_store_link(store, i)); i++) {
+        if (i == 0)
+            printf("%s%12s%10s%9s  %s\n", heddle_store_estimate(store, 0) ? "\n" : "", "bandwidth", "latency",
+                   "samples", "link");
+        if (link->bandwidth < 0)
+            printf("%12s", "-");
+        else
+            printf("%7.1f GB/s", link->bandwidth / 1e9);
+        printf("%10s%9d  %s to %s%s%s%s\n", seconds_text(link->latency).text, link->samples, link->from, link->to,
+               *link->tag ? ", tag " : "", link->tag, link->is_virtual ? ", with virtual GPUs" : "");
+    }
+}
+
+static int end_tables(const heddle_store *store)
+{
+    print_links(store);
+    if (!heddle_store_estimate(store, 0) && !heddle_store_link(store, 0))
+        puts("No such models are stored; `heddle calibrate` and `heddle calibrate -- PROGRAM` make some.");
+    return EXIT_SUCCESS;
+}
+
+static int list(const heddle_store *store, const struct request *request)
+{
+    if (request->is_json)
+        return print_document(json_pack("{so so}", "kernels", groups_json(store), "links", links_json(store)));
+    if (heddle_store_estimate(store, 0))
+        printf("%9s%8s%9s  %s\n", "estimates", "stable", "samples", "kernel");
+    size_t index = 0;
+    for (struct group group; (group = next_group(store, &index)).first;)
+        printf("%9d%8d%9d  %s, on %s\n", group.estimates, group.stable, group.samples, kernel_title(group.first),
+               group.first->device);
+    return end_tables(store);
+}
+
+static int show(const heddle_store *store, const struct request *request)
+{
+    if (request->is_json)
+        return print_document(json_pack("{so so}", "estimates", estimates_json(store), "links", links_json(store)));
+    for (size_t i = 0; heddle_store_estimate(store, i); i++)
+        print_estimate(heddle_store_estimate(store, i), i > 0 ? heddle_store_estimate(store, i - 1) : NULL);
+    return end_tables(store);
+}
+
+static int plot(const heddle_store *store, const struct request *request)
+{
+    if (request->is_json)
+        return show(store, request);
+    if (!plot_store(store))
+        return complain(EXIT_FAILURE, "no kernel has samples to plot; `heddle calibrate -- PROGRAM` takes some");
+    return EXIT_SUCCESS;
+}
+
+static int reset(const heddle_store *store, const struct request *request)
+{
+    const heddle_store_query *query = &request->query;
+    if (!query->kernel && !query->only_links && !query->only_virtual && !request->is_all)
+        return complain(EXIT_USAGE, "say what to reset: a kernel's name, --links, --virtual or --all");
+    if (heddle_store_reset(store) != HEDDLE_OK)
+        return complain(EXIT_FAILURE, "%s", heddle_error());
+    if (!request->is_json && (heddle_store_estimate(store, 0) || heddle_store_link(store, 0)))
+        puts("Deleted:");
+    return list(store, request);
+}
+
+/* Returns an exit status. */
+static int parse(int argc, char **argv, struct request *request)
+{
+    for (int i = 0; i < argc; i++) {
+        const char *word = argv[i];
+        if (strcmp(word, "--json") == 0)
+            request->is_json = true;
+        else if (strcmp(word, "--all") == 0)
+            request->is_all = true;
+        else if (strcmp(word, "--links") == 0)
+            request->query.only_links = true;
+        else if (strcmp(word, "--virtual") == 0)
+            request->query.only_virtual = true;
+        else if (strcmp(word, "--tag") == 0 && i + 1 < argc)
+            request->query.tag = argv[++i];
+        else if (strcmp(word, "--") == 0 && i + 2 == argc && !request->query.kernel)
+            request->query.kernel = argv[++i];
+        else if (*word != '-' && !request->query.kernel)
+            request->query.kernel = word;
+        else
+            return complain(EXIT_USAGE, "model does not take \"%s\" there; `heddle model --help` has its form", word);
+    }
+    if ((request->query.kernel != NULL) + request->query.only_links + request->is_all > 1)
+        return complain(EXIT_USAGE, "give only one of a kernel's name, --links and --all");
+    return EXIT_SUCCESS;
+}
+
+int model_command(int argc, char **argv)
+{
+    static const struct action {
+        const char *name;
+        int (*run)(const heddle_store *store, const struct request *request);
+    } actions[] = {{"list", list}, {"show", show}, {"plot", plot}, {"reset", reset}, {0}};
+    const struct action *action = actions;
+    while (action->name && (argc < 2 || strcmp(argv[1], action->name) != 0))
+        action++;
+    if (!action->name)
+        return complain(EXIT_USAGE, "after \"model\" comes list, show, plot or reset");
+    struct request request = {0};
+    int status = parse(argc - 2, argv + 2, &request);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    heddle_store *store = open_store(&request.query);
+    if (!store)
+        return EXIT_FAILURE;
+    print_store_warnings(store);
+    if (request.query.kernel && !heddle_store_estimate(store, 0))
+        status = complain(EXIT_FAILURE, "no model of kernel \"%s\" is stored; `heddle model list` names those that are",
+                          request.query.kernel);
+    else
+        status = action->run(store, &request);
+    heddle_store_close(store);
+    return status;
+}
