@@ -19,11 +19,8 @@ target_include_directories(heddle_objects SYSTEM PUBLIC ${HEDDLE_NEEDS_INCLUDE_D
 target_compile_options(heddle_objects PRIVATE -fno-semantic-interposition)
 target_link_libraries(heddle_objects PUBLIC ${system_libraries})
 
-# Quick thread-local variables that, unlike initial-exec ones, still let the library be loaded with dlopen().
-check_c_compiler_flag(-mtls-dialect=gnu2 HEDDLE_HAVE_TLS_DESCRIPTORS)
-if(HEDDLE_HAVE_TLS_DESCRIPTORS)
-    target_compile_options(heddle_objects PRIVATE -mtls-dialect=gnu2)
-endif()
+# Thread-local variables keep the default model, since the library may be loaded with dlopen(). There, initial-exec can
+# fail to load, and with -mtls-dialect=gnu2 a first access overwrites floating-point registers on glibc 2.36.
 
 # Hot paths cross files. The objects hold machine code too, so that tests link quickly and can wrap functions.
 set(lto "")
