@@ -1,0 +1,59 @@
+# The tests that run on every driver, through the public API: see doc/testing.md.
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+    message(WARNING "Leaving out the tests: they need cmocka")
+    return()
+endif()
+
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # So that a build runs on a machine that has only the driver.
+
+add_library(test_support STATIC support/check.c support/fixture.c support/kernels.c support/rig.c)
+target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA pthread)
+if(HEDDLE_HAVE_CUDA)
+    target_sources(test_support PRIVATE support/twins.cu)
+else()
+    target_sources(test_support PRIVATE support/no_twins.c)
+endif()
+
+add_library(test_scripts OBJECT random/generate.c random/judge.c random/play.c random/step.c)
+target_link_libraries(test_scripts PUBLIC test_support)
+
+# Builds test-NAME, and runs it on each of the rigs.
+function(add_rig_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK;RIGS")
+    add_executable(test-${name} ${arg_SOURCES})
+    target_link_libraries(test-${name} PRIVATE test_support ${arg_LINK})
+    foreach(rig ${arg_RIGS})
+        add_test(NAME ${name}_${rig} COMMAND test-${name} ${rig})
+    endforeach()
+endfunction()
+
+set(rigs cpu sim1 sim2 sim8 sim-only cuda cuda-split)
+file(GLOB suite CONFIGURE_DEPENDS suite/*.c)
+add_rig_test(suite SOURCES ${suite} LINK heddle::heddle RIGS ${rigs})
+add_rig_test(random SOURCES random/main.c LINK test_scripts heddle::heddle RIGS ${rigs})
+add_rig_test(sweeps SOURCES random/sweeps.c random/allocator.c LINK test_scripts heddle_objects RIGS cpu sim2)
+add_rig_test(scale SOURCES scale/main.c LINK heddle::heddle RIGS cpu sim1)
+target_link_options(test-sweeps PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free)
+target_compile_definitions(test-scale PRIVATE IS_SANITIZED=$<BOOL:${HEDDLE_SANITIZE}>)
+
+add_executable(test-cpp languages/main.cpp)
+set_target_properties(test-cpp PROPERTIES CXX_STANDARD 17)
+target_compile_options(test-cpp PRIVATE -Wno-pedantic) # Before C++20, designated initialisers are an extension.
+target_link_libraries(test-cpp PRIVATE heddle::heddle)
+add_test(NAME language_cpp COMMAND test-cpp)
+if(HEDDLE_HAVE_CUDA)
+    add_executable(test-cu languages/main.cu)
+    target_link_libraries(test-cu PRIVATE heddle::heddle)
+    add_test(NAME language_cu COMMAND test-cu)
+endif()
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+
+if(NOT HEDDLE_SANITIZE)
+    add_test(NAME mutants COMMAND ${PROJECT_SOURCE_DIR}/scripts/mutate)
+    set_tests_properties(mutants PROPERTIES TIMEOUT 600 LABELS heavy)
+endif()

@@ -1,0 +1,7 @@
+/* The API from C++17. */
+#include "tests/languages/program.h"
+
+int main()
+{
+    return run_program(nullptr);
+}

@@ -1,0 +1,359 @@
+/* Turns a seed into a script. */
+#include "tests/random/script.h"
+
+#include "tests/support/rig.h"
+
+#include <stdlib.h>
+
+enum { MAX_LIVE = 40, MAX_BUFFERS = 8 };
+
+struct author {
+    struct script script;
+    uint64_t random;
+    size_t scale;          /* Of the buffers' sides. */
+    size_t wanted_buffers; /* Live at one time. */
+    size_t live_count, live[MAX_LIVE + MAX_TILES + MAX_BUFFERS];
+    size_t live_buffers;
+    uint32_t **unwritten; /* For each buffer and element, whether a read would be refused. */
+    size_t sum;           /* The handle that the last task added to, which the next is likely to add to as well. */
+    heddle_mode sum_mode;
+};
+
+static uint64_t draw(struct author *author)
+{
+    return mix(mix(author->random += 0x9e3779b97f4a7c15U));
+}
+
+static size_t below(struct author *author, size_t bound)
+{
+    return bound > 1 ? (draw(author) >> 8) % bound : 0;
+}
+
+static bool chance(struct author *author, size_t percent)
+{
+    return below(author, 100) < percent;
+}
+
+static bool uses(struct author *author, enum feature feature, size_t percent)
+{
+    return (author->script.features & feature) && chance(author, percent);
+}
+
+static struct action *append(struct author *author, enum action_kind kind, size_t handle)
+{
+    struct action *action = &author->script.actions[author->script.action_count++];
+    *action = (struct action){.kind = kind, .salt = draw(author), .handle = handle};
+    return action;
+}
+
+/* ---- Handles ---- */
+
+static size_t any_handle(struct author *author)
+{
+    return author->live[below(author, author->live_count)];
+}
+
+static size_t add_handle(struct author *author, struct handle handle)
+{
+    author->script.handles[author->script.handle_count] = handle;
+    author->live[author->live_count++] = author->script.handle_count;
+    return author->script.handle_count++;
+}
+
+static size_t footprint(const struct author *author, size_t handle)
+{
+    const struct handle *of = &author->script.handles[handle];
+    size_t bytes = of->area.rows * of->area.columns * author->script.buffers[of->buffer].words * sizeof(uint32_t);
+    return (bytes + 255) / 256 * 256;
+}
+
+static bool is_token(const struct author *author, size_t handle)
+{
+    return footprint(author, handle) == 0;
+}
+
+static struct words unwritten_cells(const struct author *author, size_t handle)
+{
+    const struct handle *of = &author->script.handles[handle];
+    return handle_cells(&author->script, of, author->unwritten[of->buffer]);
+}
+
+static bool is_readable(const struct author *author, size_t handle)
+{
+    const struct words cells = unwritten_cells(author, handle);
+    foreach(i, j, cells, ONLY_LANE) if (WORD(cells, i, j)) return false;
+    return true;
+}
+
+static void set_readable(struct author *author, size_t handle, bool readable)
+{
+    basic_apply(&(struct basic){FILL, !readable, unwritten_cells(author, handle), {0}}, ONLY_LANE);
+}
+
+static void add_register(struct author *author)
+{
+    struct script *script = &author->script;
+    struct buffer buffer = {.home = PAGEABLE, .rows = 1, .columns = 1, .stride = 1};
+    if (!chance(author, 8)) {
+        bool is_vector = chance(author, 30);
+        buffer.home = uses(author, WITH_TEMPORARIES, 30) ? TEMPORARY : (enum home)below(author, TEMPORARY);
+        buffer.rows = 1 + below(author, author->scale * (is_vector ? 40 : 4));
+        buffer.columns = is_vector ? 1 : 1 + below(author, author->scale * 3);
+        buffer.stride = buffer.rows + (buffer.home != TEMPORARY && chance(author, 50) ? below(author, 6) : 0);
+        buffer.words = 1 + below(author, 3);
+    }
+    size_t index = script->buffer_count++;
+    script->buffers[index] = buffer;
+    author->unwritten[index] = must_allocate(buffer.rows * buffer.columns, sizeof(uint32_t));
+    author->live_buffers++;
+    size_t handle =
+        add_handle(author, (struct handle){index, script->handle_count, {0, 0, buffer.rows, buffer.columns}});
+    set_readable(author, handle, buffer.home != TEMPORARY);
+    append(author, DO_REGISTER, handle);
+}
+
+static void add_part(struct author *author, size_t parent)
+{
+    struct handle part = author->script.handles[parent];
+    size_t row = below(author, part.area.rows), column = below(author, part.area.columns);
+    part.parent = parent;
+    part.area.row += row;
+    part.area.column += column;
+    part.area.rows = 1 + below(author, part.area.rows - row);
+    part.area.columns = 1 + below(author, part.area.columns - column);
+    append(author, DO_PART, add_handle(author, part));
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t tile_side(struct author *author, size_t side)
+{
+    size_t pieces = 1 + below(author, 3);
+    return (side + pieces - 1) / pieces;
+}
+
+static void add_tiles(struct author *author, size_t parent)
+{
+    const struct handle *whole = &author->script.handles[parent];
+    size_t rows = tile_side(author, whole->area.rows), columns = tile_side(author, whole->area.columns);
+    struct action *action = append(author, DO_TILE, author->script.handle_count);
+    for (size_t j = 0; j < whole->area.columns; j += columns)
+        for (size_t i = 0; i < whole->area.rows; i += rows, action->count++) {
+            struct rectangle area = {whole->area.row + i, whole->area.column + j, least(rows, whole->area.rows - i),
+                                     least(columns, whole->area.columns - j)};
+            add_handle(author, (struct handle){whole->buffer, parent, area});
+        }
+}
+
+static bool descends(const struct script *script, size_t handle, size_t ancestor)
+{
+    while (handle != ancestor && script->handles[handle].parent != handle)
+        handle = script->handles[handle].parent;
+    return handle == ancestor;
+}
+
+static void add_unregister(struct author *author, size_t handle)
+{
+    append(author, DO_UNREGISTER, handle)->manner = (enum manner)below(author, 3);
+    author->live_buffers -= author->script.handles[handle].parent == handle;
+    author->sum_mode = 0;
+    for (size_t i = author->live_count; i-- > 0;)
+        if (descends(&author->script, author->live[i], handle))
+            author->live[i] = author->live[--author->live_count];
+}
+
+/* ---- Tasks ---- */
+
+static heddle_mode plain_mode(struct author *author)
+{
+    return (heddle_mode)(1 + below(author, 3));
+}
+
+static heddle_mode any_mode(struct author *author, size_t handle)
+{
+    if (!is_readable(author, handle) && !chance(author, 3))
+        return HEDDLE_WRITE;
+    if (uses(author, WITH_COMMUTE, 10))
+        return HEDDLE_COMMUTE;
+    if (uses(author, WITH_REDUCE, 10) && !is_token(author, handle))
+        return HEDDLE_REDUCE;
+    if (uses(author, WITH_READ_ON_HOST, 6))
+        return HEDDLE_READ_ON_HOST;
+    return chance(author, 30) ? HEDDLE_READ : plain_mode(author);
+}
+
+/* Leaves the task as it is if the argument would be misuse, or make the result depend on the schedule. */
+static void offer_argument(struct author *author, struct task *task, size_t handle, heddle_mode mode)
+{
+    for (size_t a = 0; a < task->arg_count; a++) {
+        heddle_mode other = task->modes[a];
+        bool agree = task->handles[a] == handle ? mode == other || (mode | other) == HEDDLE_READ_WRITE
+                                                : !((mode | other) & HEDDLE_WRITE);
+        if (!agree && overlap(&author->script.handles[handle], &author->script.handles[task->handles[a]]))
+            return;
+    }
+    task->handles[task->arg_count] = handle;
+    task->modes[task->arg_count++] = mode;
+    if (accumulates(mode)) {
+        author->sum = handle;
+        author->sum_mode = mode;
+    }
+}
+
+static void choose_arguments(struct author *author, struct task *task)
+{
+    if (author->sum_mode && chance(author, 70))
+        offer_argument(author, task, author->sum, author->sum_mode);
+    else
+        author->sum_mode = 0;
+    /* Overwrites that read nothing keep one failure from cancelling the rest of the script. */
+    bool only_writes = uses(author, WITH_FAILURES | WITH_CANCELS, 25);
+    size_t offers = chance(author, 8) ? below(author, STEP_MAX_ARGS) : 1 + below(author, 3);
+    while (offers-- > 0) {
+        size_t handle = any_handle(author);
+        offer_argument(author, task, handle, only_writes ? HEDDLE_WRITE : any_mode(author, handle));
+    }
+}
+
+/* Finds a recent action whose task has a handle. */
+static bool recent_task(struct author *author, size_t *found)
+{
+    size_t count = author->script.action_count;
+    *found = count - 1 - below(author, least(count, chance(author, 80) ? 5 : 100));
+    return author->script.actions[*found].task.has_handle;
+}
+
+static void note_size(struct author *author, size_t bytes)
+{
+    if (bytes > author->script.largest_task)
+        author->script.largest_task = bytes;
+}
+
+static void note_effects(struct author *author, const struct task *task)
+{
+    size_t bytes = (task->scratch + 255) / 256 * 256;
+    bool is_refused = false;
+    for (size_t a = 0; a < task->arg_count; a++) {
+        size_t first = 0;
+        while (task->handles[first] != task->handles[a])
+            first++;
+        bytes += first == a ? footprint(author, task->handles[a]) : 0;
+        is_refused |= task->modes[a] != HEDDLE_WRITE && !is_readable(author, task->handles[a]);
+        if (task->modes[a] == HEDDLE_REDUCE) /* The task that combines two partials must fit too. */
+            note_size(author, 2 * footprint(author, task->handles[a]));
+    }
+    note_size(author, bytes);
+    for (size_t a = 0; a < task->arg_count && !is_refused; a++)
+        set_readable(author, task->handles[a], true);
+}
+
+static void add_task(struct author *author)
+{
+    struct task task = {0};
+    choose_arguments(author, &task);
+    while (task.after_count < MAX_AFTER && uses(author, WITH_AFTER, 20))
+        if (recent_task(author, &task.after[task.after_count]))
+            task.after_count++;
+    if (uses(author, WITH_FAILURES, 2))
+        task.code = 1 + (int)below(author, 50);
+    if (uses(author, WITH_SCRATCH, 15) || (task.code && chance(author, 60)))
+        task.scratch = sizeof(uint32_t) * (1 + below(author, MAX_SCRATCH / 16 / sizeof(uint32_t) * author->scale));
+    if (uses(author, WITH_PINNING, 60)) {
+        task.device = chance(author, 80) ? HEDDLE_GPU : HEDDLE_CPU;
+        task.on_one_worker = chance(author, 60);
+    }
+    task.priority = chance(author, 40) ? (int)below(author, 9) - 4 : 0;
+    task.holds_successors = chance(author, 4);
+    task.has_handle = chance(author, 60);
+    task.has_callback = chance(author, 30);
+    note_effects(author, &task);
+    append(author, DO_SUBMIT, 0)->task = task;
+}
+
+/* ---- The rest ---- */
+
+static void add_acquire(struct author *author, size_t handle)
+{
+    struct action *action = append(author, DO_ACQUIRE, handle);
+    action->mode = is_readable(author, handle) || chance(author, 10) ? plain_mode(author) : HEDDLE_WRITE;
+    action->manner = (enum manner)below(author, 3);
+    action->count = below(author, 20);
+    if (action->mode == HEDDLE_WRITE)
+        set_readable(author, handle, true);
+}
+
+static void add_discard(struct author *author, size_t handle)
+{
+    append(author, DO_DISCARD, handle);
+    set_readable(author, handle, false);
+}
+
+static void add_action(struct author *author)
+{
+    size_t handle = any_handle(author), target;
+    bool can_cut = author->live_count < MAX_LIVE && !is_token(author, handle);
+    if (author->live_buffers < author->wanted_buffers)
+        add_register(author);
+    else if (can_cut && uses(author, WITH_PARTS, 5))
+        (chance(author, 30) ? add_tiles : add_part)(author, handle);
+    else if (chance(author, 3))
+        add_unregister(author, handle);
+    else if (uses(author, WITH_ACQUIRES, 6))
+        add_acquire(author, handle);
+    else if (uses(author, WITH_DISCARDS, 2) && !is_token(author, handle))
+        add_discard(author, handle);
+    else if (uses(author, WITH_HINTS, 10))
+        append(author, chance(author, 60) ? DO_PREFETCH : DO_EVICT, handle);
+    else if (uses(author, WITH_CANCELS, 4) && recent_task(author, &target))
+        append(author, chance(author, 4) ? DO_CANCEL_ALL : DO_CANCEL, 0)->target = target;
+    else if (chance(author, 2) && recent_task(author, &target))
+        append(author, chance(author, 30) ? DO_WAIT_ALL : DO_WAIT, 0)->target = target;
+    else
+        add_task(author);
+}
+
+/* Some buffers are left for heddle_stop() to bring home, though none whose memory it frees. */
+static void add_ending(struct author *author)
+{
+    const struct script *script = &author->script;
+    for (size_t h = 0; h < script->handle_count; h++) {
+        bool is_live = false;
+        for (size_t i = 0; i < author->live_count; i++)
+            is_live |= author->live[i] == h;
+        if (is_live && script->handles[h].parent == h &&
+            (script->buffers[script->handles[h].buffer].home == ALLOCATED || chance(author, 75)))
+            add_unregister(author, h);
+    }
+    append(author, DO_WAIT_ALL, 0);
+}
+
+struct script script_generate(uint64_t seed, size_t length, unsigned features)
+{
+    size_t room = length + MAX_BUFFERS + 1;
+    struct author author = {.script = {.features = features,
+                                       .largest_task = 256,
+                                       .actions = must_allocate(room, sizeof(struct action)),
+                                       .handles = must_allocate(room * MAX_TILES, sizeof(struct handle)),
+                                       .buffers = must_allocate(room, sizeof(struct buffer))},
+                            .random = mix(seed),
+                            .unwritten = must_allocate(room, sizeof(uint32_t *))};
+    author.scale = (size_t)2 << below(&author, 4);
+    author.wanted_buffers = 1 + below(&author, MAX_BUFFERS);
+    while (author.script.action_count < length)
+        add_action(&author);
+    add_ending(&author);
+    for (size_t b = 0; b < author.script.buffer_count; b++)
+        free(author.unwritten[b]);
+    free((void *)author.unwritten);
+    return author.script;
+}
+
+void script_free(struct script *script)
+{
+    free(script->actions);
+    free(script->handles);
+    free(script->buffers);
+}

@@ -1,0 +1,121 @@
+/* The promise: a random script gives what running it in order gives.
+ * Usage: test-random RIG [FIRST_SEED [SEEDS [ACTIONS [FEATURES]]]], where FEATURES masks `enum feature`. */
+#include "tests/random/play.h"
+
+#include "tests/support/check.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static struct {
+    uint64_t first, seeds, length, features;
+} wanted;
+
+/* Over all seeds. */
+static struct {
+    uint64_t endings[HEDDLE_SYSTEM + 1];
+    uint64_t gpu_tasks, evictions, copies_in, copies_out, copies_between;
+} totals;
+
+static unsigned features_of(uint64_t seed)
+{
+    uint64_t random = mix(mix(seed + 1));
+    unsigned features = (unsigned)(random | random >> 16) & WITH_EVERYTHING;
+    if (seed % 2 == 0) /* Without failures, every value and status is checked exactly. */
+        features &= ~(unsigned)(WITH_FAILURES | WITH_CANCELS);
+    return features & (unsigned)wanted.features;
+}
+
+static heddle_config config_of(uint64_t seed, const struct script *script)
+{
+    const size_t budgets[] = {script->largest_task, script->largest_task * 2 + 768, 16 * MIB};
+    return rig_config((heddle_config){.machine = rig_machine(seed / 2, ""),
+                                      .gpu_budget = budgets[seed % LENGTH(budgets)],
+                                      .eviction = seed % 5 == 4 ? HEDDLE_EVICT_LRU : HEDDLE_EVICT_NEEDED_LAST,
+                                      .pending_window = seed % 7 == 6 ? 8 : 0});
+}
+
+static void count_work(const struct play *play, size_t budget)
+{
+    for (size_t a = 0; a < play->script->action_count; a++)
+        if (play->script->actions[a].task.has_handle && play->answers[a].call == HEDDLE_OK)
+            totals.endings[play->answers[a].waited]++;
+    for (int gpu = 0; gpu < rig->gpus; gpu++) {
+        const heddle_worker_info info = describe(heddle_worker_at(play->runtime, HEDDLE_GPU, gpu));
+        assert_in_range(info.memory_used, 0, budget);
+        totals.gpu_tasks += info.tasks;
+        totals.evictions += info.evictions;
+        totals.copies_in += describe_link(play->runtime, HEDDLE_HOST, gpu).copies;
+        totals.copies_out += describe_link(play->runtime, gpu, HEDDLE_HOST).copies;
+        for (int peer = 0; peer < rig->gpus; peer++)
+            totals.copies_between += peer == gpu ? 0 : describe_link(play->runtime, gpu, peer).copies;
+    }
+}
+
+static void try_seed(uint64_t seed)
+{
+    char command[128];
+    snprintf(command, sizeof command, "test-random %s %" PRIu64 " 1 %" PRIu64 " %#" PRIx64, rig->name, seed,
+             wanted.length, wanted.features);
+    watchdog_arm(command, 20 + (unsigned)(wanted.length / 100));
+    struct script script = script_generate(seed, wanted.length, features_of(seed));
+    const heddle_config config = config_of(seed, &script);
+    heddle_runtime *runtime = start_on_rig(&config);
+    struct play *play = play_script(&script, runtime);
+    count_work(play, config.gpu_budget);
+    play_after_stop(play, stop_watched(runtime));
+    const char *objection = judge(play, false);
+    play_free(play);
+    script_free(&script);
+    if (objection)
+        fail_msg("seed %" PRIu64 " differs from running in order at %s\nrerun: %s", seed, objection, command);
+}
+
+TEST(random_graphs_match_running_in_order)
+{
+    for (uint64_t seed = wanted.first; seed < wanted.first + wanted.seeds; seed++)
+        try_seed(seed);
+    printf("%" PRIu64 " seeds; tasks with handles: %" PRIu64 " done, %" PRIu64 " failed, %" PRIu64 " cancelled\n",
+           wanted.seeds, totals.endings[HEDDLE_OK], totals.endings[HEDDLE_TASK_FAILED],
+           totals.endings[HEDDLE_CANCELLED]);
+    printf("on GPUs: %" PRIu64 " tasks, %" PRIu64 " evictions; copies: %" PRIu64 " in, %" PRIu64 " out, %" PRIu64
+           " between\n",
+           totals.gpu_tasks, totals.evictions, totals.copies_in, totals.copies_out, totals.copies_between);
+}
+
+TEST(the_graphs_reached_every_path)
+{
+    if (wanted.seeds < 10 || wanted.length < 200 || wanted.features != WITH_EVERYTHING)
+        skip();
+    assert_true(totals.endings[HEDDLE_OK] > totals.endings[HEDDLE_CANCELLED]);
+    assert_true(totals.endings[HEDDLE_TASK_FAILED] > 0 && totals.endings[HEDDLE_CANCELLED] > 0);
+    if (rig->gpus > 0)
+        assert_true(totals.gpu_tasks > 0 && totals.evictions > 0 && totals.copies_in > 0 && totals.copies_out > 0);
+    if (rig->gpus > 1)
+        assert_true(totals.copies_between > 0);
+}
+
+static uint64_t number(int argc, char **argv, int index, uint64_t fallback)
+{
+    if (index >= argc)
+        return fallback;
+    char *end;
+    uint64_t value = strtoull(argv[index], &end, 0);
+    if (*end || end == argv[index] || argv[index][0] == '-') {
+        fputs("usage: test-random RIG [FIRST_SEED [SEEDS [ACTIONS [FEATURES]]]]\n", stderr);
+        exit(EXIT_USAGE);
+    }
+    return value;
+}
+
+int main(int argc, char **argv)
+{
+    rig_choose(argv[1]);
+    wanted.first = number(argc, argv, 2, 0);
+    wanted.seeds = number(argc, argv, 3, rig->is_real ? 24 / (uint64_t)rig->gpus : 100);
+    wanted.length = number(argc, argv, 4, rig->is_real ? 600 : 300);
+    wanted.features = number(argc, argv, 5, WITH_EVERYTHING);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(random_graphs_match_running_in_order),
+                                       cmocka_unit_test(the_graphs_reached_every_path)};
+    return cmocka_run_group_tests_name("random", tests, NULL, NULL) != 0;
+}

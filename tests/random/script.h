@@ -1,0 +1,138 @@
+/* A random program for Heddle, as plain data: generate.c writes it, play.c runs it, and judge.c knows its result. */
+#ifndef TESTS_RANDOM_SCRIPT_H
+#define TESTS_RANDOM_SCRIPT_H
+
+#include "tests/support/arithmetic.h"
+
+/* Each script uses a random subset, so that no feature hides the faults of another. */
+enum feature {
+    WITH_PARTS = 1 << 0,
+    WITH_TEMPORARIES = 1 << 1,
+    WITH_COMMUTE = 1 << 2,
+    WITH_REDUCE = 1 << 3,
+    WITH_READ_ON_HOST = 1 << 4,
+    WITH_HINTS = 1 << 5,
+    WITH_DISCARDS = 1 << 6,
+    WITH_ACQUIRES = 1 << 7,
+    WITH_PINNING = 1 << 8,
+    WITH_AFTER = 1 << 9,
+    WITH_SCRATCH = 1 << 10,
+    WITH_FAILURES = 1 << 11,
+    WITH_CANCELS = 1 << 12,
+    WITH_EVERYTHING = (1 << 13) - 1
+};
+
+enum { MAX_AFTER = 3, MAX_TILES = 9, MAX_SCRATCH = 4096 };
+
+struct rectangle {
+    size_t row, column, rows, columns;
+};
+
+enum home { PAGEABLE, PINNED, ALLOCATED, TEMPORARY };
+
+/* A token is one element of no words. */
+struct buffer {
+    enum home home;
+    size_t rows, columns, stride;
+    size_t words; /* In an element. */
+};
+
+struct handle {
+    size_t buffer;
+    size_t parent;         /* Itself, for a whole buffer. */
+    struct rectangle area; /* Within the buffer. */
+};
+
+enum action_kind {
+    DO_REGISTER,
+    DO_PART,
+    DO_TILE,
+    DO_UNREGISTER,
+    DO_ACQUIRE,
+    DO_DISCARD,
+    DO_PREFETCH,
+    DO_EVICT,
+    DO_SUBMIT,
+    DO_CANCEL,
+    DO_CANCEL_ALL,
+    DO_WAIT,
+    DO_WAIT_ALL,
+    ACTION_KINDS
+};
+
+/* How an acquire or an unregister tells that it is done. */
+enum manner { BLOCKING, BY_CALLBACK, WITHOUT_CALLBACK };
+
+struct task {
+    size_t arg_count, handles[STEP_MAX_ARGS];
+    heddle_mode modes[STEP_MAX_ARGS];
+    size_t after_count, after[MAX_AFTER]; /* Earlier actions. */
+    size_t scratch;
+    int priority;
+    int code; /* To fail with. */
+    heddle_device device;
+    bool on_one_worker;
+    bool holds_successors;
+    bool has_handle, has_callback;
+};
+
+struct action {
+    enum action_kind kind;
+    uint64_t salt; /* For the values that it writes, and for choices that depend on the rig. */
+    size_t handle; /* The one it acts on, or the first that it makes. */
+    size_t count;  /* The tiles that it makes, or the actions that an acquire is held over. */
+    size_t target; /* The action whose task it cancels or waits for. */
+    heddle_mode mode;
+    enum manner manner;
+    struct task task;
+};
+
+struct script {
+    unsigned features;
+    size_t largest_task; /* In bytes of a GPU's budget. */
+    size_t action_count, handle_count, buffer_count;
+    struct action *actions; /* The last is DO_WAIT_ALL. */
+    struct handle *handles;
+    struct buffer *buffers;
+};
+
+/* The same arguments give the same script, of a little over `length` actions. */
+struct script script_generate(uint64_t seed, size_t length, unsigned features);
+void script_free(struct script *script);
+
+static inline bool overlap(const struct handle *a, const struct handle *b)
+{
+    const struct rectangle *x = &a->area, *y = &b->area;
+    return a->buffer == b->buffer && x->row < y->row + y->rows && y->row < x->row + x->rows &&
+           x->column < y->column + y->columns && y->column < x->column + x->columns;
+}
+
+/* All of a buffer's memory, with the gaps between its columns. */
+static inline struct words buffer_words(const struct buffer *buffer, uint32_t *memory)
+{
+    return (struct words){memory, buffer->stride * buffer->words, buffer->columns, buffer->stride * buffer->words};
+}
+
+static inline size_t buffer_bytes(const struct buffer *buffer)
+{
+    return buffer->stride * buffer->columns * buffer->words * sizeof(uint32_t);
+}
+
+/* A handle's rectangle, in memory that is laid out as its buffer. */
+static inline struct words handle_words(const struct script *script, const struct handle *handle, uint32_t *memory)
+{
+    const struct buffer *buffer = &script->buffers[handle->buffer];
+    const struct rectangle *area = &handle->area;
+    return (struct words){memory + (area->row + area->column * buffer->stride) * buffer->words,
+                          area->rows * buffer->words, area->columns, buffer->stride * buffer->words};
+}
+
+/* The same, in an array with one word of state for each element. */
+static inline struct words handle_cells(const struct script *script, const struct handle *handle, uint32_t *cells)
+{
+    const struct rectangle *area = &handle->area;
+    size_t stride = script->buffers[handle->buffer].rows;
+    return (struct words){cells + area->row + area->column * stride, area->rows, area->columns, stride};
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* The groups of the suite, a file each. Each returns how many of its tests failed. */
+#ifndef TESTS_SUITE_GROUPS_H
+#define TESTS_SUITE_GROUPS_H
+
+#include "tests/support/fixture.h"
+
+int test_tasks(void);
+int test_threads(void);
+int test_failures(void);
+int test_data(void);
+int test_acquires(void);
+int test_parts(void);
+int test_modes(void);
+int test_residency(void);
+int test_pressure(void);
+int test_cuda(void);
+int test_runtime(void);
+int test_faults(void);
+
+#endif

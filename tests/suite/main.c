@@ -1,0 +1,19 @@
+/* Runs the suite on one rig. Usage: test-suite RIG [PATTERN], where PATTERN picks tests by name, with * and ?. */
+#include "tests/suite/groups.h"
+
+int main(int argc, char **argv)
+{
+    int (*const groups[])(void) = {test_tasks,    test_threads,  test_failures, test_data,
+                                   test_acquires, test_parts,    test_modes,    test_residency,
+                                   test_cuda,     test_pressure, test_runtime,  test_faults};
+    rig_choose(argv[1]);
+    if (argc > 2)
+        cmocka_set_test_filter(argv[2]);
+    gate_set(true);
+    int failed = 0;
+    for (size_t g = 0; g < LENGTH(groups); g++)
+        failed += groups[g]();
+    failed += fixture_stop() != HEDDLE_OK;
+    printf("%d failed on rig %s\n", failed, rig->name);
+    return failed != 0;
+}

@@ -1,0 +1,144 @@
+/* More data than the GPUs' budgets hold. */
+#include "tests/suite/groups.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+TEST(data_far_larger_than_the_budget_is_evicted_and_the_run_ends)
+{
+    START(A_GPU);
+    heddle_data *buffers[16];
+    uint64_t evictions = describe(gpu(0)).evictions;
+    for (size_t b = 0; b < LENGTH(buffers); b++)
+        buffers[b] = b % 2 ? vector(WORDS(BUDGET / 4), 0) : temporary(WORDS(BUDGET / 4));
+    for (uint32_t round = 0; round < 3; round++)
+        for (uint32_t b = 0; b < LENGTH(buffers); b++)
+            (round == 0 ? fill : add)(buffers[b], b, gpu(0));
+    for (uint32_t b = 0; b < LENGTH(buffers); b++)
+        EXPECT_ALL(buffers[b], 3 * b);
+    assert_true(describe(gpu(0)).evictions - evictions >= LENGTH(buffers));
+    assert_in_range(describe(gpu(0)).memory_used, 1, BUDGET);
+}
+
+TEST(fragmentation_does_not_wedge_a_task_that_fills_the_budget)
+{
+    START(A_GPU);
+    heddle_data *small[40], *large = vector(WORDS(BUDGET - 2048), 0), *all = vector(WORDS(BUDGET), 0);
+    for (size_t s = 0; s < LENGTH(small); s++)
+        small[s] = vector(s % 2 ? WORDS(1024) : WORDS(BUDGET / 24) + s, 0);
+    for (size_t round = 0; round < 4; round++) {
+        for (size_t s = 0; s < LENGTH(small); s++)
+            add(small[s], 1, gpu(0));
+        /* Two of its arguments already lie in the middle of the pool. */
+        SUBMIT(ADD,
+               HEDDLE_ARGS({large, HEDDLE_READ_WRITE}, {small[11 + 2 * round], HEDDLE_READ}, {small[29], HEDDLE_READ}),
+               EFFECTS(.value = 1), .worker = gpu(0));
+        add(all, 1, gpu(0));
+    }
+    for (size_t s = 0; s < LENGTH(small); s++)
+        EXPECT_ALL(small[s], 4);
+    EXPECT_ALL(large, 4);
+    EXPECT_ALL(all, 4);
+}
+
+TEST(a_task_too_large_for_every_gpu_runs_on_a_cpu_or_is_refused)
+{
+    START(A_GPU);
+    heddle_data *huge = vector(WORDS(3 * BUDGET), 1), *half = part(huge, 0, 0, WORDS(BUDGET / 2), 1);
+    struct probe *probe = NEW(struct probe);
+    heddle_task_desc desc = *TASK(ADD, HEDDLE_ARGS({huge, HEDDLE_READ_WRITE}), EFFECTS(.value = 1, .probe = probe));
+    EXPECT(rig->cpus ? HEDDLE_OK : HEDDLE_NO_WORKER, heddle_submit(&desc, NULL));
+    desc.device = HEDDLE_GPU;
+    EXPECT(HEDDLE_NO_WORKER, heddle_submit(&desc, NULL));
+    EXPECT_MESSAGE("3.0 MiB");
+    EXPECT_MESSAGE("1.0 MiB");
+    EXPECT(
+        HEDDLE_NO_WORKER,
+        heddle_submit(TASK(ADD, HEDDLE_ARGS({half, HEDDLE_READ}), .scratch = BUDGET / 2 + 1, .worker = gpu(0)), NULL));
+    SUBMIT(NOTHING, HEDDLE_ARGS({half, HEDDLE_READ}, {half, HEDDLE_WRITE}), .scratch = BUDGET / 2, .worker = gpu(0));
+    EXPECT_ALL(huge, rig->cpus ? 2 : 1);
+    assert_true(rig->cpus == 0 || probe->gpu == HEDDLE_HOST);
+}
+
+TEST(a_copy_that_the_program_is_done_with_is_evicted_first)
+{
+    START(A_GPU);
+    heddle_data *buffers[5];
+    for (size_t b = 0; b < LENGTH(buffers); b++) {
+        if (b == 4)
+            OK(heddle_data_evict(buffers[2], 0));
+        OK(heddle_wait_all(runtime));
+        buffers[b] = vector(WORDS(BUDGET / 4), 0);
+        add(buffers[b], 1, gpu(0));
+    }
+    OK(heddle_wait_all(runtime));
+    for (size_t b = 0; b < LENGTH(buffers); b++)
+        assert_int_equal(is_valid(buffers[b], 0), b != 2);
+    EXPECT_ALL(buffers[2], 1);
+}
+
+/* Sweeps in order over a little more than fits, which is the worst case for LRU. */
+static uint64_t bytes_to_sweep(heddle_eviction eviction)
+{
+    fixture_start(&(heddle_config){.eviction = eviction});
+    heddle_data *buffers[10], *token = barrier();
+    for (size_t b = 0; b < LENGTH(buffers); b++)
+        buffers[b] = vector(WORDS(BUDGET / 8), 0);
+    for (size_t t = 0; t < 8 * LENGTH(buffers); t++)
+        SUBMIT(NOTHING, HEDDLE_ARGS({buffers[t % LENGTH(buffers)], HEDDLE_READ}, {token, HEDDLE_READ_WRITE}),
+               .worker = gpu(0));
+    lift_barrier();
+    OK(heddle_wait_all(runtime));
+    return bytes_in();
+}
+
+TEST(evicting_what_is_needed_last_moves_less_than_lru)
+{
+    REQUIRE(A_GPU);
+    uint64_t lru = bytes_to_sweep(HEDDLE_EVICT_LRU);
+    assert_in_range(bytes_to_sweep(HEDDLE_EVICT_NEEDED_LAST), BUDGET, lru * 3 / 4);
+}
+
+TEST(each_gpu_has_its_own_budget)
+{
+    START_WITH(TWO_GPUS, .gpu_budgets = (size_t[]){0, 4 * BUDGET}, .gpu_budget_count = 2);
+    assert_int_equal(describe(gpu(0)).budget, BUDGET);
+    assert_int_equal(describe(gpu(1)).budget, 4 * BUDGET);
+    heddle_data *x = vector(WORDS(2 * BUDGET), 0);
+    struct probe *probe = NEW(struct probe);
+    SUBMIT(ADD, HEDDLE_ARGS({x, HEDDLE_READ_WRITE}), EFFECTS(.value = 1, .probe = probe), .device = HEDDLE_GPU);
+    EXPECT_ALL(x, 1);
+    assert_int_equal(probe->gpu, 1);
+}
+
+/* Past 2^31 bytes on a card; on a virtual GPU, still many times a staging buffer. */
+TEST(a_large_pageable_buffer_makes_the_round_trip)
+{
+    const size_t rows = rig->is_real ? ((size_t)1 << 29) + 1001 : WORDS(24 * MIB) + 1001, step = 4099;
+    START_WITH(A_GPU, .gpu_budget = rows * sizeof(uint32_t) + MIB);
+    uint32_t *memory = mmap(NULL, rows * sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(memory != MAP_FAILED);
+    madvise(memory, rows * sizeof *memory, MADV_HUGEPAGE);
+    for (size_t i = (rows - 1) % step; i < rows; i += step)
+        memory[i] = (uint32_t)i;
+    heddle_data *x = lend((heddle_view){.ptr = memory, .rows = rows, .element_size = sizeof *memory});
+    add(x, 1, gpu(0));
+    OK(heddle_data_unregister(x));
+    for (size_t i = (rows - 1) % step; i < rows; i += step)
+        assert_int_equal(memory[i], i + 1);
+    munmap(memory, rows * sizeof *memory);
+}
+
+int test_pressure(void)
+{
+    const struct CMUnitTest cases[] = {
+        CASE(data_far_larger_than_the_budget_is_evicted_and_the_run_ends),
+        CASE(fragmentation_does_not_wedge_a_task_that_fills_the_budget),
+        CASE(a_task_too_large_for_every_gpu_runs_on_a_cpu_or_is_refused),
+        CASE(a_copy_that_the_program_is_done_with_is_evicted_first),
+        CASE(evicting_what_is_needed_last_moves_less_than_lru),
+        CASE(each_gpu_has_its_own_budget),
+        CASE(a_large_pageable_buffer_makes_the_round_trip),
+    };
+    return RUN_CASES("pressure", cases);
+}

@@ -1,0 +1,24 @@
+/* Stands in for twins.cu in a build without a CUDA compiler, where the rigs with a real card are skipped. */
+#include "tests/support/twins.h"
+
+bool twins_open_card(void)
+{
+    return false;
+}
+
+int *twins_gate(void)
+{
+    return NULL;
+}
+
+int twin_basic(heddle_stream stream, const struct basic *basic, const int *gate, struct verdict verdict)
+{
+    (void)stream, (void)basic, (void)gate, (void)verdict;
+    return -1;
+}
+
+int twin_step(heddle_stream stream, const struct step *step, struct verdict verdict)
+{
+    (void)stream, (void)step, (void)verdict;
+    return -1;
+}
