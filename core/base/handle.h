@@ -1,0 +1,58 @@
+/* Handles that go stale: an object's address, with its generation in the 16 bits that user addresses leave unused. */
+#ifndef CORE_BASE_HANDLE_H
+#define CORE_BASE_HANDLE_H
+
+#include "core/base/slab.h"
+
+#include <heddle/heddle.h>
+
+enum { GENERATION_SHIFT = 48, GENERATIONS = 1 << 16 };
+
+/* The first member of an object that lives in a slab. */
+struct slot {
+    struct slab_object free_link;
+    heddle_runtime *runtime; /* Set on first use, and never again. */
+    atomic_uint generation;
+};
+
+_Static_assert(sizeof(void *) == 8, "handles need 64-bit pointers");
+
+/* The slab's owner only. */
+static inline void *slot_take(struct slab *slab, heddle_runtime *runtime)
+{
+    struct slot *slot = slab_take(slab);
+    if (slot && !slot->runtime)
+        slot->runtime = runtime;
+    return slot;
+}
+
+static inline void *slot_handle(struct slot *slot)
+{
+    return (char *)slot + ((uintptr_t)peek(&slot->generation) << GENERATION_SHIFT);
+}
+
+/* The object that the handle names, or named once; NULL for NULL. */
+static inline void *handle_slot(const void *handle)
+{
+    return (void *)((uintptr_t)handle & (((uintptr_t)1 << GENERATION_SHIFT) - 1)); // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline bool handle_is_live(const void *handle)
+{
+    struct slot *slot = handle_slot(handle);
+    return slot && peek(&slot->generation) == (uintptr_t)handle >> GENERATION_SHIFT;
+}
+
+/* Makes its handles stale. */
+static inline void slot_revoke(struct slot *slot)
+{
+    poke(&slot->generation, peek(&slot->generation) + 1);
+}
+
+/* A slot that has used up its generations is never used again, so no stale handle comes back to life. */
+static inline bool slot_is_reusable(struct slot *slot)
+{
+    return peek(&slot->generation) < GENERATIONS;
+}
+
+#endif

@@ -1,0 +1,58 @@
+/* Threads, locks, sleeping and the clock. Holds here last tens of nanoseconds, so a lock spins before it sleeps. */
+#ifndef CORE_BASE_SYNC_H
+#define CORE_BASE_SYNC_H
+
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum { CACHE_LINE = 64 };
+
+/* For values that order nothing. */
+#define peek(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
+#define poke(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
+/* Cheaper than a sequentially consistent store, for where no later load depends on its being seen. */
+#define publish(atomic, value) atomic_store_explicit(atomic, value, memory_order_release)
+
+/* Monotonic seconds. */
+double clock_now(void);
+
+/* Sleeps while `*word` is `value`, for at most `seconds` unless that is negative. May return early. */
+void futex_sleep(atomic_uint *word, unsigned value, double seconds);
+void futex_wake(atomic_uint *word, int count);
+
+/* Burns some tens of nanoseconds `times` over, without touching memory. */
+void spin_pause(unsigned times);
+
+/* The thread leaves the program's signals to the program's threads. */
+bool thread_start(pthread_t *thread, void *(*run)(void *argument), void *argument, const char *name);
+
+/* Zeroed is free. */
+struct lock {
+    atomic_uint state;
+};
+
+enum { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
+
+void lock_contend(struct lock *lock);
+
+static inline bool lock_try(struct lock *lock)
+{
+    unsigned expected = LOCK_FREE;
+    return atomic_compare_exchange_strong(&lock->state, &expected, LOCK_HELD);
+}
+
+static inline void lock_take(struct lock *lock)
+{
+    if (!lock_try(lock))
+        lock_contend(lock);
+}
+
+static inline void lock_give(struct lock *lock)
+{
+    if (atomic_exchange(&lock->state, LOCK_FREE) == LOCK_AWAITED)
+        futex_wake(&lock->state, 1);
+}
+
+#endif

@@ -1,0 +1,174 @@
+/* Acquires: the program takes a task's place in the order, from the grant until it releases. */
+#include "core/data/operations.h"
+#include "core/data/reduction.h"
+#include "core/graph/deadlock.h"
+#include "core/graph/ticket.h"
+#include "core/graph/wait.h"
+#include "core/memory/residency.h"
+
+#include <math.h>
+
+static void leave_party(struct agent *agent, struct task *task)
+{
+    if (atomic_fetch_sub(&task_ticket(task)->parties, 1) == 1)
+        task_end(agent, task, HEDDLE_OK, HEDDLE_HOST);
+}
+
+void acquire_run(struct agent *agent, struct task *task)
+{
+    struct fetch fetch = {0};
+    if (!task_is_doomed(task))
+        fetch = residency_claim_host(task, NULL);
+    if (!fetch.status && stream_park(agent, task, fetch.awaited))
+        return;
+    if (peek(&task->cause))
+        fetch.status = peek(&task->fate) == FATE_CANCELLED ? HEDDLE_CANCELLED : HEDDLE_TASK_FAILED;
+    else if (fetch.status)
+        poke(&task->cause, residency_record_failure(agent->runtime, fetch.status, false));
+    publish(&task->stage, STAGE_RUNNING);
+    ticket_call_back(task, fetch.status, peek(&task->cause));
+    ticket_answer(task_ticket(task), fetch.status, peek(&task->cause));
+    leave_party(agent, task);
+}
+
+static heddle_status check_mode(const struct data *data, heddle_mode mode)
+{
+    if (mode < HEDDLE_READ || mode > HEDDLE_READ_WRITE)
+        return fail(HEDDLE_INVALID, "an acquire's mode must be HEDDLE_READ, HEDDLE_WRITE or HEDDLE_READ_WRITE");
+    for (const struct cover *cover = data->covers; cover && mode & HEDDLE_READ; cover = cover->next)
+        if (!cover->piece->has_value)
+            return fail(HEDDLE_INVALID, "the data has no value to read: it is a temporary that nothing wrote, or was "
+                                        "discarded; write it first");
+    return HEDDLE_OK;
+}
+
+/* Under the order lock. `hold` is set before the acquire can call back, and to NULL on failure. */
+static heddle_status acquire_later(struct agent *agent, heddle_data *handle, heddle_mode mode,
+                                   const heddle_task_desc *desc, heddle_hold **hold)
+{
+    struct data *data = handle_slot(handle);
+    struct ticket *ticket = reductions_close(agent, data) ? ticket_create(agent->runtime) : NULL;
+    if (!ticket)
+        return fail_no_memory("an acquire");
+    if (mode & HEDDLE_READ)
+        send_home_later(agent, data);
+    *hold = slot_handle(&ticket->slot);
+    if (!operation_append(agent, OP_ACQUIRE, data, mode,
+                          (struct request){.flags = TASK_SETTLES, .ticket = ticket, .desc = desc})) {
+        ticket_release(ticket);
+        *hold = NULL;
+        return fail_no_memory("an acquire");
+    }
+    ticket->acquired = handle;
+    list_append(&agent->runtime->holds, &ticket->of_runtime);
+    list_append(&data->holds, &ticket->of_data);
+    return HEDDLE_OK;
+}
+
+/* Under the order lock. The task is alive until this has been called. */
+static void release(struct agent *agent, struct ticket *ticket)
+{
+    list_remove(&agent->runtime->holds, &ticket->of_runtime);
+    list_remove(&((struct data *)handle_slot(ticket->acquired))->holds, &ticket->of_data);
+    leave_party(agent, ticket->task);
+    ticket_release(ticket);
+}
+
+/* False if it is too late: the acquire has been granted, or is about to be. */
+static bool withdraw(struct ticket *ticket)
+{
+    return atomic_compare_exchange_strong(&ticket->task->fate, &(unsigned char){FATE_OPEN}, FATE_CANCELLED);
+}
+
+heddle_status heddle_data_acquire_for(heddle_data *data, heddle_mode mode, double seconds)
+{
+    struct data *locked;
+    heddle_status status = data_lock(data, &locked);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = locked->slot.runtime};
+    heddle_hold *hold = NULL;
+    if (isnan(seconds))
+        status = fail(HEDDLE_INVALID, "the timeout is not a number; give seconds, or HEDDLE_FOREVER");
+    if (status || (status = check_mode(locked, mode)) || (status = operation_check_wait(&agent, locked, mode)) ||
+        (status = acquire_later(&agent, data, mode, NULL, &hold)))
+        return order_leave(&agent, status);
+    struct ticket *ticket = handle_slot(hold);
+    ticket->thread = thread_identity();
+    ticket->blocks_thread = seconds < 0;
+    order_leave(&agent, HEDDLE_OK);
+
+    status = ticket_wait(ticket, seconds);
+    if (status == HEDDLE_TIMEOUT && !withdraw(ticket))
+        status = ticket_wait(ticket, HEDDLE_FOREVER);
+    lock_take(&agent.runtime->order);
+    ticket->blocks_thread = false;
+    ticket->is_granted = !status;
+    if (status)
+        release(&agent, ticket);
+    return order_leave(&agent, status);
+}
+
+heddle_status heddle_data_release(heddle_data *data)
+{
+    struct data *slot = handle_slot(data);
+    heddle_status status = slot ? runtime_check(slot->slot.runtime) : fail(HEDDLE_INVALID, "the data handle is NULL");
+    if (status)
+        return status;
+    struct agent agent = {.runtime = slot->slot.runtime};
+    lock_take(&agent.runtime->order);
+    /* The handle may be stale, if an unregistration is waiting for just this. */
+    for (struct list_node *node = slot->holds.last; node; node = node->previous) {
+        struct ticket *ticket = CONTAINER(node, struct ticket, of_data);
+        if (ticket->acquired == data && ticket->thread == thread_identity()) {
+            release(&agent, ticket);
+            return order_leave(&agent, HEDDLE_OK);
+        }
+    }
+    return order_leave(&agent, fail(HEDDLE_INVALID, "this thread has no acquire of the data to release%s",
+                                    handle_is_live(data) ? "" : ": the handle is stale"));
+}
+
+heddle_status heddle_data_acquire_async(heddle_data *data, heddle_mode mode, heddle_callback callback, void *argument,
+                                        heddle_hold **hold)
+{
+    if (!hold)
+        return fail(HEDDLE_INVALID, "there is nowhere to put the hold, which must be released: the pointer is NULL");
+    *hold = NULL;
+    struct data *locked;
+    heddle_status status = data_lock(data, &locked);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = locked->slot.runtime};
+    heddle_task_desc desc = {.callback = callback, .callback_argument = argument};
+    status = check_mode(locked, mode);
+    return order_leave(&agent, status ? status : acquire_later(&agent, data, mode, &desc, hold));
+}
+
+heddle_status heddle_hold_wait_for(heddle_hold *hold, double seconds)
+{
+    struct ticket *ticket;
+    heddle_status status = ticket_check(hold, &ticket);
+    return status ? status : ticket_wait(ticket, seconds);
+}
+
+heddle_status heddle_hold_release(heddle_hold *hold)
+{
+    struct ticket *ticket;
+    heddle_status status = ticket_check(hold, &ticket);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = ticket->slot.runtime};
+    lock_take(&agent.runtime->order);
+    if (!(status = ticket_check(hold, &ticket))) {
+        withdraw(ticket);
+        release(&agent, ticket);
+    }
+    return order_leave(&agent, status);
+}
+
+void holds_release_all(struct agent *agent)
+{
+    LIST_EACH (struct ticket, ticket, &agent->runtime->holds, of_runtime)
+        release(agent, ticket);
+}

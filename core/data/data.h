@@ -1,0 +1,139 @@
+/* Buffers, the handles on them, and the pieces that those cut them into.
+ *
+ * A piece is a rectangle that every handle covers wholly or not at all. Order and validity are kept per piece, which is
+ * why overlapping parts need no special case. A GPU's copies are per handle, so that a tile of a huge matrix is small.
+ */
+#ifndef CORE_DATA_DATA_H
+#define CORE_DATA_DATA_H
+
+#include "core/base/handle.h"
+#include "core/graph/epoch.h"
+
+enum pinning { PINNING_UNKNOWN, PINNING_YES, PINNING_NO };
+
+struct buffer {
+    _Atomic(char *) base; /* A temporary has none until the host needs it. */
+    size_t stride, element_size;
+    size_t bytes; /* From its first to its last. */
+    bool is_temporary;
+    atomic_bool has_travelled; /* Whether a GPU has ever used it. Until then, CPU tasks skip residency. */
+    enum pinning pinning;      /* Under the residency lock. */
+    /* Under the order lock. */
+    struct box_node addresses;
+    struct box_node *pieces;
+    struct data *whole;
+};
+
+struct piece {
+    /* Under the order lock. */
+    struct chain chain;
+    struct reduction *reduction; /* That is open on it. */
+    uint64_t last_user;          /* The number of the last check that saw it, */
+    bool last_user_writes;       /* and whether that task writes it. */
+    bool has_value;              /* After the tasks submitted so far. */
+
+    /* Changed under both locks, and read under either. */
+    struct box_node place;
+    struct list covers;
+
+    /* The host's copy, under the residency lock. An empty buffer's stamps are those of the tasks that used it. */
+    bool is_home, is_discarded;
+    stamp written;
+    stamp read[]; /* One per GPU, or for an empty buffer one per compute stream. */
+};
+
+/* Says that a handle covers a piece, and on which GPUs that handle's block has the piece's value. */
+struct cover {
+    struct data *data;
+    struct piece *piece;
+    struct cover *next; /* Of the same handle. */
+    struct list_node of_piece;
+    /* Under the residency lock. */
+    device_set valid;
+    stamp risk[]; /* Per GPU: another GPU's part in the copy that brought it. If that fails, it never arrived. */
+};
+
+struct data {
+    /* Fixed while it lives. */
+    struct slot slot;
+    struct buffer *buffer;
+    struct box box; /* In the buffer. */
+
+    /* Under the order lock; `covers` and `piece_count` change under both. */
+    alignas(CACHE_LINE) struct cover *covers;
+    size_t piece_count;
+    uint64_t last_check; /* The number of the last check that saw it, */
+    size_t first_arg;    /* and the argument that first named it there. */
+    struct task *last_task;
+    uint64_t last_id;
+    struct access *last_access;
+    const heddle_kernel *identity, *combine;
+    struct data *parent;
+    struct list parts, holds;
+    struct list_node of_parent;
+
+    /* Under the residency lock, or in the order of the tasks that use it. */
+    struct block **blocks;          /* Per GPU. */
+    atomic_uint_least64_t next_use; /* The id of the next task that will use it, as far as is known. */
+    bool is_blank_partial;          /* Of a reduction, and the identity has not been written yet. */
+};
+
+#define NO_NEXT_USE UINT64_MAX
+
+static inline size_t data_rows(const struct data *data)
+{
+    return box_extent(&data->box, ROWS);
+}
+
+static inline size_t data_columns(const struct data *data)
+{
+    return box_extent(&data->box, COLUMNS);
+}
+
+static inline size_t box_bytes(const struct box *box, const struct buffer *buffer)
+{
+    return box_extent(box, ROWS) * box_extent(box, COLUMNS) * buffer->element_size;
+}
+
+static inline size_t data_bytes(const struct data *data)
+{
+    return box_bytes(&data->box, data->buffer);
+}
+
+/* Where a box starts on the host; NULL if the buffer has no memory there. */
+static inline char *buffer_address(const struct buffer *buffer, const struct box *box)
+{
+    char *base = atomic_load(&buffer->base);
+    return base ? base + (box->low[ROWS] + box->low[COLUMNS] * buffer->stride) * buffer->element_size : NULL;
+}
+
+static inline heddle_view data_host_view(const struct data *data)
+{
+    return (heddle_view){buffer_address(data->buffer, &data->box), data_rows(data), data_columns(data),
+                         data->buffer->stride, data->buffer->element_size};
+}
+
+/* Takes the order lock, and keeps it only if the handle is good. */
+heddle_status data_lock(heddle_data *handle, struct data **data);
+
+/* The rest are under the order lock. */
+
+/* A buffer of a checked shape: a temporary if it has no `ptr`. NULL without memory. */
+struct data *data_create(heddle_runtime *runtime, const heddle_view *view, bool is_temporary);
+
+/* Frees the handle and its parts, and with the last of them the buffer. No task or copy may still use them. */
+void data_destroy(struct data *data);
+
+/* The first, and the next, in a walk that visits parts before their parents. */
+struct data *data_innermost(struct data *data);
+struct data *data_next(struct data *part);
+
+/* Cuts pieces along the handle's edges, and covers those inside. False without memory. With the residency lock too. */
+bool pieces_cover(struct data *data);
+void pieces_uncover(struct data *data);
+void pieces_destroy(heddle_runtime *runtime, struct buffer *buffer);
+
+/* How many stamps a piece of the buffer has in `read`. */
+size_t buffer_reader_count(const heddle_runtime *runtime, const struct buffer *buffer);
+
+#endif

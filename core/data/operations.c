@@ -1,0 +1,171 @@
+/* What all operations share, and the short ones: discard and the hints. */
+#include "core/data/operations.h"
+
+#include "core/data/reduction.h"
+#include "core/graph/deadlock.h"
+#include "core/graph/wait.h"
+#include "core/memory/residency.h"
+
+bool operation_append(struct agent *agent, enum operation operation, struct data *data, int mode,
+                      struct request request)
+{
+    request.kernel = &agent->runtime->operations[operation];
+    request.accesses = &(struct access){.data = data, .mode = (uint8_t)mode};
+    request.access_count = 1;
+    return order_append(agent, &request);
+}
+
+struct intent {
+    struct data *data;
+    int mode;
+};
+
+static bool would_be_blocked(void *argument)
+{
+    const struct intent *intent = argument;
+    for (struct cover *cover = intent->data->covers; cover; cover = cover->next) {
+        const struct epoch *awaited = chain_awaited(&cover->piece->chain, intent->mode);
+        if (awaited && awaited->is_marked)
+            return true;
+    }
+    return false;
+}
+
+heddle_status operation_check_wait(struct agent *agent, struct data *data, int mode)
+{
+    heddle_status status = wait_check_thread();
+    if (status)
+        return status;
+    if (!reductions_close(agent, data))
+        return fail_no_memory("a reduction");
+    for (struct cover *cover = data->covers; cover; cover = cover->next)
+        if (!epoch_is_done(chain_awaited(&cover->piece->chain, mode)))
+            return deadlock_check(agent->runtime, would_be_blocked, &(struct intent){data, mode});
+    return HEDDLE_OK;
+}
+
+/* A hint is dropped behind an acquire, where it could make a wait fail, and in a reduction, which it would close. */
+static bool takes_hints(const struct piece *piece)
+{
+    LIST_EACH (struct cover, cover, &piece->covers, of_piece)
+        if (cover->data->holds.first)
+            return false;
+    return piece->has_value && !piece->reduction;
+}
+
+void send_home_later(struct agent *agent, struct data *data)
+{
+    if (agent->runtime->gpu_count == 0 || data->buffer->bytes == 0)
+        return;
+    for (struct cover *cover = data->covers; cover; cover = cover->next) {
+        heddle_task_desc desc = {.params = &cover->piece, .params_size = sizeof(struct piece *)};
+        if (takes_hints(cover->piece))
+            operation_append(agent, OP_SEND_HOME, data, HEDDLE_READ,
+                             (struct request){.piece = cover->piece, .desc = &desc});
+    }
+}
+
+static void hint_later(struct agent *agent, enum operation operation, struct data *data, int gpu)
+{
+    heddle_runtime *runtime = agent->runtime;
+    if (gpu < 0 || gpu >= runtime->gpu_count || data->buffer->bytes == 0 ||
+        !gpus_with_room(runtime, device_bit(gpu), pool_add_size(0, data_bytes(data))))
+        return;
+    for (struct cover *cover = data->covers; cover; cover = cover->next)
+        if (!takes_hints(cover->piece))
+            return;
+    struct request request = {.fits = operation == OP_PREFETCH ? device_bit(gpu) : 0,
+                              .desc = &(heddle_task_desc){HEDDLE_PARAMS(gpu)}};
+    operation_append(agent, operation, data, HEDDLE_READ, request);
+}
+
+static heddle_status hint(enum operation operation, heddle_data *handle, int gpu)
+{
+    struct data *data;
+    heddle_status status = data_lock(handle, &data);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = data->slot.runtime};
+    if (wait_has_space(agent.runtime)) {
+        if (operation == OP_PREFETCH && gpu == HEDDLE_HOST)
+            send_home_later(&agent, data);
+        else
+            hint_later(&agent, operation, data, gpu);
+    }
+    return order_leave(&agent, HEDDLE_OK);
+}
+
+heddle_status heddle_data_prefetch(heddle_data *data, int gpu)
+{
+    return hint(OP_PREFETCH, data, gpu);
+}
+
+heddle_status heddle_data_evict(heddle_data *data, int gpu)
+{
+    return hint(OP_EVICT, data, gpu);
+}
+
+heddle_status heddle_data_discard(heddle_data *data)
+{
+    struct data *locked;
+    heddle_status status = data_lock(data, &locked);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = locked->slot.runtime};
+    if (!reductions_close(&agent, locked) ||
+        !operation_append(&agent, OP_DISCARD, locked, HEDDLE_WRITE, (struct request){0}))
+        status = fail_no_memory("a discard");
+    return order_leave(&agent, status);
+}
+
+heddle_status heddle_data_is_valid(heddle_data *data, int gpu, bool *valid)
+{
+    struct data *locked;
+    heddle_status status = data_lock(data, &locked);
+    if (status)
+        return status;
+    heddle_runtime *runtime = locked->slot.runtime;
+    if (!valid)
+        status = fail(HEDDLE_INVALID, "there is nowhere to put the answer: the pointer is NULL");
+    else if (!(status = gpus_check_index(runtime, gpu)))
+        *valid = residency_is_valid(locked, gpu);
+    lock_give(&runtime->order);
+    return status;
+}
+
+void operation_run(struct agent *agent, struct task *task)
+{
+    struct data *data = task->accesses[0].data;
+    switch (task->kernel->operation) {
+    case OP_ACQUIRE:
+        acquire_run(agent, task);
+        return;
+    case OP_UNREGISTER:
+        unregister_run(agent, task);
+        return;
+    case OP_PREFETCH:
+        workers_place(task, agent->runtime->gpus[*(int *)task_params(task)].worker);
+        return;
+    case OP_SEND_HOME:
+        if (stream_park(agent, task, residency_send_home(data, *(struct piece **)task_params(task))))
+            return;
+        break;
+    case OP_EVICT:
+        residency_give_up(data, &agent->runtime->gpus[*(int *)task_params(task)], task->id);
+        break;
+    default:
+        residency_discard(data);
+    }
+    task_issued(agent, task, 0);
+    task_end(agent, task, HEDDLE_OK, HEDDLE_HOST);
+}
+
+cause operation_leaves(const struct task *task, const struct link *link)
+{
+    enum operation operation = task->kernel->operation;
+    if (operation == OP_DISCARD)
+        return CAUSE_DISCARDED;
+    if (operation == OP_ACQUIRE && task->accesses[0].mode == HEDDLE_WRITE && peek(&task->fate) != FATE_CANCELLED)
+        return peek(&task->cause);
+    return link->input;
+}

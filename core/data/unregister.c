@@ -1,0 +1,108 @@
+/* Gives a handle's memory back to the program, in its turn. */
+#include "core/data/operations.h"
+#include "core/data/reduction.h"
+#include "core/graph/deadlock.h"
+#include "core/graph/ticket.h"
+#include "core/graph/wait.h"
+#include "core/memory/residency.h"
+
+static size_t bytes_freed_with(const struct data *data)
+{
+    return data->buffer->is_temporary && data->buffer->whole == data ? data->buffer->bytes : 0;
+}
+
+void unregister_run(struct agent *agent, struct task *task)
+{
+    heddle_runtime *runtime = agent->runtime;
+    struct data *data = task->accesses[0].data;
+    struct fetch fetch = residency_retreat(data);
+    if (stream_park(agent, task, fetch.awaited))
+        return;
+
+    cause why = 0;
+    for (struct link *link = task_links(task), *end = link + task->link_count; link < end; link++)
+        why = link->input && link->input != CAUSE_DISCARDED ? link->input : why;
+    if (why)
+        fetch.status = HEDDLE_TASK_FAILED;
+    else if (fetch.status) /* With nobody else to tell, heddle_wait_all() does. */
+        why = residency_record_failure(runtime, fetch.status, !task_extras(task));
+
+    atomic_fetch_sub(&runtime->doomed_bytes, bytes_freed_with(data));
+    lock_take(&runtime->order);
+    data_destroy(data);
+    lock_give(&runtime->order);
+    ticket_call_back(task, fetch.status, why);
+    if (task_ticket(task))
+        ticket_answer(task_ticket(task), fetch.status, why);
+    task_end(agent, task, HEDDLE_OK, HEDDLE_HOST);
+}
+
+/* For a handle whose parts all share its buffer. */
+static bool order_unregister(struct agent *agent, struct data *data, struct request request)
+{
+    size_t freed = bytes_freed_with(data);
+    if (!reductions_close(agent, data))
+        return false;
+    if (freed == 0)
+        send_home_later(agent, data);
+    request.flags = TASK_SETTLES;
+    if (!operation_append(agent, OP_UNREGISTER, data, HEDDLE_WRITE, request))
+        return false;
+    wait_count_doomed(agent->runtime, freed);
+    for (struct data *part = data_innermost(data); part != data; part = data_next(part))
+        slot_revoke(&part->slot);
+    slot_revoke(&data->slot);
+    if (data->parent && data->buffer->whole == data) {
+        list_remove(&data->parent->parts, &data->of_parent);
+        data->parent = NULL;
+    }
+    return true;
+}
+
+bool unregister_later(struct agent *agent, struct data *data, struct ticket *ticket, const heddle_task_desc *desc)
+{
+    /* Empty parts are buffers of their own, and go separately. Each leaves the tree, so parts come before parents. */
+    for (struct data *part = data_innermost(data), *next; part != data; part = next) {
+        next = data_next(part);
+        if (part->buffer->whole == part && !order_unregister(agent, part, (struct request){0}))
+            return false;
+    }
+    return order_unregister(agent, data, (struct request){.ticket = ticket, .desc = desc});
+}
+
+heddle_status heddle_data_unregister(heddle_data *data)
+{
+    struct data *locked;
+    heddle_status status = data_lock(data, &locked);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = locked->slot.runtime};
+    if ((status = operation_check_wait(&agent, locked, HEDDLE_WRITE)))
+        return order_leave(&agent, status);
+    struct ticket *ticket = ticket_create(agent.runtime);
+    if (ticket && unregister_later(&agent, locked, ticket, NULL)) {
+        ticket->thread = thread_identity();
+        ticket->blocks_thread = true;
+        order_leave(&agent, HEDDLE_OK);
+        status = ticket_wait(ticket, HEDDLE_FOREVER);
+        lock_take(&agent.runtime->order);
+    } else {
+        status = fail_no_memory("unregistering; the handle is still good");
+    }
+    if (ticket)
+        ticket_release(ticket);
+    return order_leave(&agent, status);
+}
+
+heddle_status heddle_data_unregister_async(heddle_data *data, heddle_callback callback, void *argument)
+{
+    struct data *locked;
+    heddle_status status = data_lock(data, &locked);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = locked->slot.runtime};
+    if (!unregister_later(&agent, locked, NULL,
+                          &(heddle_task_desc){.callback = callback, .callback_argument = argument}))
+        status = fail_no_memory("unregistering; the handle is still good");
+    return order_leave(&agent, status);
+}

@@ -1,0 +1,132 @@
+/* Events on streams: recording them, waiting for them, and noticing that they have happened. */
+#include "core/gpu/gpu.h"
+#include "core/gpu/timing.h"
+
+#include <stdlib.h>
+
+bool stream_open(struct stream *stream, struct gpu *gpu, enum lane lane, int most_gpus)
+{
+    stream->gpu = gpu;
+    stream->index = (unsigned)gpu->index << LANE_BITS | lane;
+    poke(&stream->trusted, UINT64_MAX);
+    if (lane >= LANE_STAGED_IN)
+        return true;
+    stream->waited = calloc((size_t)most_gpus << LANE_BITS, sizeof *stream->waited);
+    return stream->waited && gpu_did(gpu, gpu->driver->stream_create(gpu->device, &stream->handle));
+}
+
+void stream_close(struct stream *stream)
+{
+    struct gpu *gpu = stream->gpu;
+    for (int i = 0; i < MARKS; i++)
+        if (stream->marks[i].event)
+            gpu->driver->event_destroy(gpu->device, stream->marks[i].event);
+    timings_destroy(stream);
+    if (stream->handle)
+        gpu->driver->stream_destroy(gpu->device, stream->handle);
+    free(stream->waited);
+}
+
+static void mark_locked(struct stream *stream)
+{
+    struct gpu *gpu = stream->gpu;
+    uint64_t number = atomic_load(&stream->issued);
+    if (peek(&stream->marked) == number || gpu_is_lost(gpu))
+        return;
+    /* With every mark in use, the newest moves on. Waits that were bound to it stay as they are. */
+    unsigned end = peek(&stream->end_mark) + (peek(&stream->end_mark) - peek(&stream->first_mark) < MARKS);
+    struct mark *mark = &stream->marks[(end - 1) % MARKS];
+    if ((mark->event || gpu_did(gpu, gpu->driver->event_create(gpu->device, false, &mark->event))) &&
+        gpu_did(gpu, gpu->driver->record(gpu->device, stream->handle, mark->event))) {
+        mark->number = number;
+        poke(&stream->marked, number);
+        publish(&stream->end_mark, end);
+    }
+}
+
+void stream_mark(struct stream *stream)
+{
+    if (!stream->handle || peek(&stream->marked) == peek(&stream->issued))
+        return;
+    lock_take(&stream->lock);
+    mark_locked(stream);
+    lock_give(&stream->lock);
+}
+
+stamp stream_wait(struct stream *stream, stamp at)
+{
+    struct gpu *gpu = stream->gpu;
+    struct stream *source = stamp_stream(gpu->runtime, at);
+    uint64_t number = stamp_number(at);
+    if (source == stream || atomic_load(&source->ended) >= number)
+        return 0;
+    if (!source->handle || !stream->handle)
+        return at;
+    if (stream->waited[source->index] >= number)
+        return 0;
+
+    lock_take(&source->lock);
+    if (peek(&source->marked) < number)
+        mark_locked(source);
+    unsigned next = peek(&source->first_mark);
+    while (next != peek(&source->end_mark) && source->marks[next % MARKS].number < number)
+        next++;
+    const struct mark *mark = &source->marks[next % MARKS];
+    if (peek(&source->polled) >= number) {
+        at = 0;
+    } else if (next != peek(&source->end_mark) && !gpu_is_lost(source->gpu)) {
+        if (!gpu_is_lost(gpu) && gpu_did(gpu, gpu->driver->wait(gpu->device, stream->handle, mark->event)))
+            stream->waited[source->index] = mark->number;
+        at = 0; /* If the wait failed, nothing more is enqueued on this GPU. */
+    }
+    lock_give(&source->lock);
+    return at;
+}
+
+uint64_t stream_poll(struct stream *stream)
+{
+    struct gpu *gpu = stream->gpu;
+    /* The oldest mark is never the one that moves on, so it can be read without the lock. */
+    for (unsigned first = peek(&stream->first_mark); first != atomic_load(&stream->end_mark); first++) {
+        const struct mark *mark = &stream->marks[first % MARKS];
+        enum driver_status status = gpu->driver->query(gpu->device, mark->event);
+        /* An event can follow work that could not be enqueued, and then it proves nothing. */
+        if (status == DRIVER_PENDING || !gpu_did(gpu, status) || gpu_is_lost(gpu))
+            break;
+        lock_take(&stream->lock);
+        poke(&stream->polled, mark->number);
+        poke(&stream->first_mark, first + 1);
+        lock_give(&stream->lock);
+    }
+    return atomic_load(&stream->polled);
+}
+
+void stream_advance(struct stream *stream, uint64_t ended, struct agent *agent)
+{
+    lock_take(&stream->lock);
+    atomic_store(&stream->ended, ended);
+    for (struct task *task; (task = task_of(stream->parked.first)) && stamp_number(task->awaited) <= ended;) {
+        list_remove(&stream->parked, &task->node);
+        agent_add(agent, task);
+    }
+    lock_give(&stream->lock);
+}
+
+bool stream_park(struct agent *agent, struct task *task, stamp at)
+{
+    if (!at)
+        return false;
+    struct stream *stream = stamp_stream(agent->runtime, at);
+    task->awaited = at;
+    publish(&task->stage, STAGE_FETCHING);
+    lock_take(&stream->lock);
+    struct list_node *previous = stream->parked.last;
+    while (previous && task_of(previous)->awaited > at)
+        previous = previous->previous;
+    if (peek(&stream->ended) >= stamp_number(at))
+        agent_add(agent, task);
+    else
+        list_insert_after(&stream->parked, previous, &task->node);
+    lock_give(&stream->lock);
+    return true;
+}

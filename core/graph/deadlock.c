@@ -1,0 +1,68 @@
+/* Walks the graph forward from a thread's acquires. All that it reaches is blocked, so it stands still for the walk,
+ * and its `node` is free to serve as the walk's list. */
+#include "core/graph/deadlock.h"
+
+#include "core/graph/ticket.h"
+
+struct walk {
+    heddle_runtime *runtime;
+    struct list reached;
+    bool has_pending_task;
+};
+
+const void *thread_identity(void)
+{
+    static _Thread_local char identity;
+    return &identity;
+}
+
+static void reach(struct walk *walk, struct task *task)
+{
+    if (task->is_marked)
+        return;
+    task->is_marked = true;
+    walk->has_pending_task |= task->kernel->operation != OP_ACQUIRE;
+    list_append(&walk->reached, &task->node);
+}
+
+static void reach_holds(struct walk *walk, const void *thread)
+{
+    LIST_EACH (struct ticket, hold, &walk->runtime->holds, of_runtime)
+        if (hold->thread == thread && hold->is_granted)
+            reach(walk, hold->task);
+}
+
+static void reach_successors(struct walk *walk, struct task *task)
+{
+    for (struct link *link = task_links(task), *end = link + task->link_count; link < end; link++) {
+        if (link->flags & LINK_EDGE || link->epoch->is_marked)
+            continue;
+        link->epoch->is_marked = true;
+        for (struct link *waiter = epoch_waiters(link->epoch); waiter; waiter = waiter->next)
+            reach(walk, waiter->task);
+    }
+    /* Another thread that waits for a blocked task cannot release its own acquires either. */
+    const struct ticket *ticket = task_ticket(task);
+    if (ticket && ticket->blocks_thread)
+        reach_holds(walk, ticket->thread);
+}
+
+heddle_status deadlock_check(heddle_runtime *runtime, bool (*is_blocked)(void *argument), void *argument)
+{
+    struct walk walk = {.runtime = runtime};
+    reach_holds(&walk, thread_identity());
+    for (struct list_node *node = walk.reached.first; node; node = node->next)
+        reach_successors(&walk, task_of(node));
+    bool would_hang = walk.reached.first && (is_blocked ? is_blocked(argument) : walk.has_pending_task);
+
+    LIST_EACH (struct task, task, &walk.reached, node) {
+        task->is_marked = false;
+        for (struct link *link = task_links(task), *end = link + task->link_count; link < end; link++)
+            if (!(link->flags & LINK_EDGE))
+                link->epoch->is_marked = false;
+    }
+    if (would_hang)
+        return fail(HEDDLE_INVALID, "the wait would never end: it depends on data that this thread has acquired; "
+                                    "release that first (heddle_dump() shows what waits for what)");
+    return HEDDLE_OK;
+}

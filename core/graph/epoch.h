@@ -1,0 +1,57 @@
+/* Dependencies. Each piece of data passes through a chain of epochs, and each epoch's members wait for the one before.
+ *
+ * An epoch is one writer, or a run of tasks that all read, all commute or all reduce. It keeps one counter however
+ * many members it has, and it carries the validity of the version that they leave. */
+#ifndef CORE_GRAPH_EPOCH_H
+#define CORE_GRAPH_EPOCH_H
+
+#include "core/graph/task.h"
+
+struct agent;
+
+struct epoch {
+    union {
+        struct slab_object free_link;
+        stamp issued_at;           /* Of a sole member. */
+        struct task *last_waiting; /* Of commuting members; see commute.c. */
+    };
+    atomic_uintptr_t waiters;      /* A stack of links, with the epoch's state in the low bits. */
+    atomic_uint_least64_t members; /* Unissued and unfinished ones, unless it has only one. */
+    _Atomic(cause) invalid;
+    /* Under the order lock. */
+    uint32_t holders : 31;
+    uint32_t is_marked : 1;
+};
+
+/* The end of a chain of epochs. Under the order lock, as are the calls on it. Zeroed is a chain with no history. */
+struct chain {
+    struct epoch *current, *previous;
+    uint32_t joined; /* Members of `current`, while more may join. */
+    uint8_t mode;    /* In which they may; 0 if none may. */
+};
+
+/* The epoch that a task with `mode` would wait for, or NULL. */
+struct epoch *chain_awaited(const struct chain *chain, int mode);
+
+/* Appends the task of `link`, whose `epoch` is a fresh one to use or give back. Like epoch_await(), returns the part of
+ * ONE_OF_EACH that the task need not wait for. */
+uint64_t chain_append(heddle_runtime *runtime, struct chain *chain, struct link *link, int mode);
+
+/* Gives both chains the history of `from`. */
+void chain_fork(struct chain *from, struct chain *to);
+void chain_destroy(heddle_runtime *runtime, struct chain *chain);
+
+/* Has the link's task wait for an epoch that the caller holds. Under the order lock. */
+uint64_t epoch_await(struct epoch *epoch, struct link *link);
+bool epoch_is_done(const struct epoch *epoch);
+
+/* The links that wait for it, newest first. Valid while it has an unfinished member, or the order lock is held. */
+struct link *epoch_waiters(const struct epoch *epoch);
+
+/* The link's task has been issued at `at`, or has ended and leaves a version that is invalid by `why`.
+ * Tasks that can then take their next step go on the agent's list. Returns how many wait for the epoch, if it told
+ * them. */
+unsigned link_issued(struct agent *agent, struct link *link, stamp at);
+void link_finished(struct agent *agent, struct link *link, cause why);
+
+#endif

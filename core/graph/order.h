@@ -1,0 +1,27 @@
+/* Puts a checked request into the order of submission. Everything here is under the order lock. */
+#ifndef CORE_GRAPH_ORDER_H
+#define CORE_GRAPH_ORDER_H
+
+#include "core/data/data.h"
+#include "core/graph/agent.h"
+
+/* A task of the program's, or an operation of Heddle's. */
+struct request {
+    const heddle_kernel *kernel;
+    const struct access *accesses;
+    size_t access_count;
+    device_set fits;
+    unsigned flags;
+    const heddle_task_desc *desc; /* Parameters, priority, explicit dependencies and extras; may be NULL. */
+    struct ticket *ticket;
+    struct piece *piece; /* If set, the one access is ordered on this piece alone. */
+    struct data *gate;   /* If set, the task is also ordered as a reader of this. */
+};
+
+/* All or nothing: false without memory. If the task can be placed at once, it goes on the agent's list. */
+bool order_append(struct agent *agent, const struct request *request);
+
+/* Ends a call: gives the order lock, and takes the steps that are due. Returns `status`. */
+heddle_status order_leave(struct agent *agent, heddle_status status);
+
+#endif

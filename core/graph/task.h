@@ -1,0 +1,194 @@
+/* A pending task: one allocation that holds its accesses, its links into the graph, and its parameters. */
+#ifndef CORE_GRAPH_TASK_H
+#define CORE_GRAPH_TASK_H
+
+#include "core/runtime.h"
+
+/* A position on a GPU stream, as core/gpu/stream.h packs it; 0 is none, and has always ended. */
+typedef uint64_t stamp;
+
+/* The bits of a heddle_mode. */
+enum { MODE_COMMUTES = 4, MODE_REDUCES = 8, MODE_ON_HOST = 16 };
+
+struct access {
+    union {
+        struct data *data;
+        struct reduction *reduction; /* If the mode is HEDDLE_REDUCE. */
+    };
+    atomic_uint next_use; /* How many ids later the same data is used next; 0 if it is not yet. */
+    uint8_t mode;         /* Of all the arguments that name this data. */
+    bool is_repeat;       /* An earlier argument names the same data, and stands for both. */
+    bool needs_identity;  /* The task is the first to write this partial. The worker only. */
+};
+
+enum link_flag {
+    LINK_READS = 1,    /* An invalid input cancels the task. */
+    LINK_WRITES = 2,   /* The task's failure invalidates the output. */
+    LINK_ALONE = 4,    /* The task is its epoch's only member. */
+    LINK_COMMUTES = 8, /* The task needs its epoch's token. */
+    LINK_LATE = 16,    /* Successors wait for the task's end, even if it is issued. */
+    LINK_EDGE = 32     /* An explicit dependency: it waits on an epoch, and is a member of none. */
+};
+
+/* Makes a task a member of one epoch, and has it wait for the one before. */
+struct link {
+    struct link *next; /* Among those that wait on the same epoch. Fixed once there. */
+    struct task *task;
+    union {
+        struct epoch *epoch;
+        stamp after; /* With LINK_EDGE: where the other task was issued. */
+    };
+    cause input; /* Why the version that it waited for is invalid. */
+    uint8_t flags;
+    bool was_issued;
+};
+
+/* What few tasks need. */
+struct extras {
+    alignas(16) heddle_callback callback;
+    void *callback_argument;
+    struct ticket *ticket;
+    size_t scratch;
+    struct block *scratch_block;
+    double work;
+};
+
+enum stage {
+    STAGE_FREE,
+    STAGE_BLOCKED,   /* Some predecessor is neither issued nor done. */
+    STAGE_SETTLING,  /* It must not be placed before its predecessors have really ended. */
+    STAGE_HELD,      /* By the policy. */
+    STAGE_ARRIVING,  /* Placed on CPUs, which must wait for its predecessors' end. */
+    STAGE_QUEUED,    /* For a worker. */
+    STAGE_COMMUTING, /* Another task has one of its tokens. */
+    STAGE_FETCHING,  /* Waiting for memory or for copies. */
+    STAGE_RUNNING,   /* On a CPU or a stream; or an acquire that was granted. */
+    STAGE_ENDING     /* Over, but its status is not final before its predecessors'. */
+};
+
+enum fate { FATE_OPEN, FATE_STARTED, FATE_CANCELLED };
+
+enum task_flag {
+    TASK_EXTRAS = 1,
+    TASK_PARAMS = 2,
+    TASK_PINNED = 4, /* To the CPU worker `pinned_cpu`. */
+    TASK_SETTLES = 8,
+    TASK_COMMUTES = 16,
+    TASK_REDUCES = 32,
+    TASK_COMBINES = 64 /* Two partials, or the last one and the data. */
+};
+
+/* The two halves of a count of predecessors, or of an epoch's members. */
+#define ONE_UNISSUED ((uint64_t)1)
+#define ONE_UNFINISHED ((uint64_t)1 << 32)
+#define ONE_OF_EACH (ONE_UNISSUED + ONE_UNFINISHED)
+
+struct task {
+    /* Whoever has the task: an agent's list, a queue, a stream, a GPU worker. */
+    struct list_node node;
+    union {
+        struct task *child; /* In a queue's heap. */
+        stamp awaited;      /* While fetching. */
+    };
+    _Atomic(device_set) fits;
+    float rank;
+    float cost;       /* Predicted seconds on the GPU that has it. */
+    int code;         /* The kernel function's. */
+    uint8_t failure;  /* A heddle_status: its own failure, which counts only if no predecessor's does. */
+    int8_t failed_on; /* A GPU's index, or HEDDLE_HOST. */
+    bool has_tokens;
+    bool has_partial; /* Of its worker's, so it must stay there. */
+
+    /* Any thread. The acquire-release decrements of `waits` order all that predecessors write here and in the links. */
+    atomic_uint_least64_t waits; /* Predecessors, and the task itself as one more that is unfinished. */
+    _Atomic(stamp) after;        /* Where the latest predecessor was issued. */
+    atomic_uintptr_t queue;      /* The last it was put in; see queue.c. */
+    _Atomic(cause) cause;
+    atomic_uchar stage, fate;
+
+    /* Fixed at submit. */
+    uint8_t flags, size_class;
+    const heddle_kernel *kernel;
+    uint64_t id;
+    struct shape_model *model;
+    int priority;
+    uint32_t link_count;
+    uint16_t access_count, pinned_cpu;
+
+    bool is_marked; /* Under the order lock. */
+    void *policy_word;
+    alignas(16) struct access accesses[]; /* Then links, extras and parameters. */
+};
+
+_Static_assert(sizeof(struct task) + 2 * (sizeof(struct access) + sizeof(struct link)) <= 224,
+               "with two epochs, a task of two arguments costs 288 bytes");
+
+static inline struct task *task_of(struct list_node *node)
+{
+    return CONTAINER(node, struct task, node);
+}
+
+static inline struct link *task_links(const struct task *task)
+{
+    return (struct link *)&task->accesses[task->access_count];
+}
+
+static inline struct extras *task_extras(const struct task *task)
+{
+    return task->flags & TASK_EXTRAS ? (struct extras *)&task_links(task)[task->link_count] : NULL;
+}
+
+static inline void *task_params(const struct task *task)
+{
+    struct extras *end = (struct extras *)&task_links(task)[task->link_count];
+    return task->flags & TASK_PARAMS ? end + (task->flags & TASK_EXTRAS) : NULL;
+}
+
+static inline struct ticket *task_ticket(const struct task *task)
+{
+    return task->flags & TASK_EXTRAS ? task_extras(task)->ticket : NULL;
+}
+
+static inline size_t task_scratch(const struct task *task)
+{
+    return task->flags & TASK_EXTRAS ? task_extras(task)->scratch : 0;
+}
+
+static inline double task_work(const struct task *task)
+{
+    return task->flags & TASK_EXTRAS ? task_extras(task)->work : 0;
+}
+
+static inline heddle_runtime *task_runtime(const struct task *task)
+{
+    return task->kernel->runtime;
+}
+
+/* The memories of the living workers that can run it. */
+static inline device_set task_fits(const struct task *task)
+{
+    return peek(&task->fits) & peek(&task_runtime(task)->alive);
+}
+
+/* Whether all its predecessors have really ended. */
+static inline bool task_is_ready(const struct task *task)
+{
+    return atomic_load(&task->waits) <= ONE_UNFINISHED;
+}
+
+/* Whether it need not start: it was cancelled, or an input is invalid. */
+bool task_is_doomed(struct task *task);
+
+/* The point of no return; false if a cancellation came first. */
+bool task_begin(struct task *task);
+
+/* The rest are under the order lock. */
+void tasks_init(heddle_runtime *runtime);
+
+/* Room for a task with `bytes` after its accesses; only `size_class` is set. NULL without memory. */
+struct task *task_allocate(heddle_runtime *runtime, size_t access_count, size_t bytes);
+
+/* Visits every pending task, in no order. Each may retire meanwhile, but what is fixed at submit stays readable. */
+void tasks_each(heddle_runtime *runtime, void (*visit)(struct task *task, void *argument), void *argument);
+
+#endif

@@ -1,0 +1,51 @@
+/* What a program keeps of a task, an acquire or an unregistration: a handle that outlives it and learns its outcome. */
+#ifndef CORE_GRAPH_TICKET_H
+#define CORE_GRAPH_TICKET_H
+
+#include "core/base/handle.h"
+#include "core/graph/epoch.h"
+
+struct ticket {
+    struct slot slot;
+    const heddle_kernel *kernel;
+
+    /* The store to `is_answered` publishes the two after it. */
+    atomic_bool is_answered;
+    heddle_status status;
+    cause why;
+    atomic_int owners;  /* The program and the task. */
+    atomic_int parties; /* An acquire ends with the second of its answer and its release. */
+
+    /* Under the order lock. */
+    struct task *task; /* Which is still the same task if it has the same id. */
+    uint64_t id;
+    struct chain chain;    /* The one epoch that explicit dependencies wait for. */
+    const void *thread;    /* Whose blocking call this is, or NULL. */
+    bool blocks_thread;    /* That thread waits for the answer, with no timeout. */
+    bool is_granted;       /* That thread has been told that it has the data. */
+    heddle_data *acquired; /* The handle as it was given, which may have gone stale since. */
+    struct list_node of_runtime, of_data;
+};
+
+/* Under the order lock. NULL without memory. */
+struct ticket *ticket_create(heddle_runtime *runtime);
+void ticket_attach(struct ticket *ticket, struct task *task);
+void ticket_release(struct ticket *ticket);
+
+/* Its task, unless that is long gone. Under the order lock. */
+struct task *ticket_task(const struct ticket *ticket);
+
+/* HEDDLE_INVALID unless the handle is a live one of a usable runtime. */
+heddle_status ticket_check(const void *handle, struct ticket **ticket);
+
+/* Runs the task's callback, if it has one. */
+void ticket_call_back(const struct task *task, heddle_status status, cause why);
+void ticket_answer(struct ticket *ticket, heddle_status status, cause why);
+
+/* The task is about to be freed. A program's task is answered only now. */
+void ticket_retire(struct task *task, heddle_status status, cause why);
+
+/* Waits for the answer, and returns it. */
+heddle_status ticket_wait(struct ticket *ticket, double seconds);
+
+#endif

@@ -1,0 +1,147 @@
+/* Finds room on a GPU: in the pool, from the driver, by eviction, and as a last resort by starting afresh. */
+#include "core/memory/reserve.h"
+
+#include "core/data/reduction.h"
+#include "core/memory/residency.h"
+
+/* Eviction weighs this many of the least recently used copies, so that it takes bounded time. */
+enum { CANDIDATES = 256 };
+
+static bool is_computing(const struct block *block, const struct gpu *gpu)
+{
+    for (int lane = 0; lane < COMPUTE_STREAMS; lane++)
+        if (block->used[lane] > gpu->retired[lane])
+            return true;
+    return false;
+}
+
+/* The higher, the better to evict. */
+static uint64_t dispensability(const struct block *block, const struct gpu *gpu)
+{
+    const struct data *data = block->data;
+    uint64_t next_use = peek(&data->next_use);
+    bool is_stale = data->piece_count == 1 && !(data->covers->valid & device_bit(gpu->index));
+    if (is_stale || (block->given_up_at && next_use > block->given_up_at))
+        return UINT64_MAX;
+    if (gpu->runtime->config.eviction == HEDDLE_EVICT_LRU)
+        return 1;
+    return next_use == NO_NEXT_USE ? UINT64_MAX - 1 : next_use;
+}
+
+/* A copy that a kernel still uses is no victim: the copy into its place could not overlap with that kernel. */
+static struct block *choose_victim(struct gpu *gpu)
+{
+    struct block *victim = NULL;
+    uint64_t best = 0;
+    int candidates = 0;
+    LIST_EACH (struct block, block, &gpu->pool.copies, node) {
+        if (block->pins || is_computing(block, gpu))
+            continue;
+        uint64_t score = dispensability(block, gpu);
+        if (!victim || score > best) {
+            victim = block;
+            best = score;
+        }
+        if (best == UINT64_MAX || ++candidates == CANDIDATES)
+            break;
+    }
+    return victim;
+}
+
+static struct block *obtain(struct gpu *gpu, size_t bytes)
+{
+    for (;;) {
+        struct block *block = pool_take(&gpu->pool, bytes);
+        if (block)
+            return block;
+        if (pool_grow(gpu, bytes))
+            continue;
+        struct block *victim = choose_victim(gpu);
+        if (!victim)
+            return NULL;
+        struct fetch fetch = residency_evict(victim, gpu);
+        if (fetch.status || fetch.awaited)
+            return NULL;
+    }
+}
+
+/* The access's data, if it takes memory on the GPU. */
+static struct data *needing_block(const struct access *access, const struct gpu *gpu)
+{
+    struct data *data = access_target(access, gpu->worker);
+    return access->is_repeat || access->mode & MODE_ON_HOST || data->buffer->bytes == 0 ? NULL : data;
+}
+
+void reserve_unpin(const struct task *task, struct gpu *gpu)
+{
+    for (const struct access *access = task->accesses; access < task->accesses + task->access_count; access++) {
+        const struct data *data = needing_block(access, gpu);
+        if (data && data->blocks[gpu->index])
+            data->blocks[gpu->index]->pins--;
+    }
+}
+
+void reserve_free_scratch(const struct task *task, struct gpu *gpu)
+{
+    if (task_scratch(task))
+        pool_give(&gpu->pool, task_extras(task)->scratch_block);
+}
+
+static bool reserve_now(struct task *task, struct gpu *gpu)
+{
+    const struct access *end = task->accesses + task->access_count;
+    for (const struct access *access = task->accesses; access < end; access++) {
+        struct data *data = needing_block(access, gpu);
+        struct buffer *buffer = access_target(access, gpu->worker)->buffer;
+        if (!peek(&buffer->has_travelled))
+            poke(&buffer->has_travelled, true);
+        if (data && data->blocks[gpu->index])
+            data->blocks[gpu->index]->pins++;
+    }
+    bool has_all = true;
+    for (const struct access *access = task->accesses; has_all && access < end; access++) {
+        struct data *data = needing_block(access, gpu);
+        if (!data || data->blocks[gpu->index])
+            continue;
+        struct block *block = data->blocks[gpu->index] = obtain(gpu, data_bytes(data));
+        has_all = block != NULL;
+        if (block) {
+            block->data = data;
+            block->pins = 1;
+            list_append(&gpu->pool.copies, &block->node);
+        }
+    }
+    if (has_all && task_scratch(task))
+        has_all = (task_extras(task)->scratch_block = obtain(gpu, task_scratch(task))) != NULL;
+    if (!has_all)
+        reserve_unpin(task, gpu);
+    return has_all;
+}
+
+/* On an idle GPU, empties the pool and asks the driver for one region that holds the whole task. */
+static enum reservation reserve_afresh(struct task *task, struct gpu *gpu)
+{
+    LIST_EACH (struct block, block, &gpu->pool.copies, node) {
+        struct fetch fetch = residency_evict(block, gpu);
+        if (fetch.status || fetch.awaited)
+            return fetch.status ? RESERVE_NEVER : RESERVE_LATER;
+    }
+    if (gpu_is_busy(gpu))
+        return RESERVE_LATER;
+    pool_release(gpu);
+    size_t bytes = pool_add_size(0, task_scratch(task));
+    for (const struct access *access = task->accesses; access < task->accesses + task->access_count; access++)
+        if (needing_block(access, gpu))
+            bytes = pool_add_size(bytes, data_bytes(needing_block(access, gpu)));
+    return pool_grow(gpu, bytes) && reserve_now(task, gpu) ? RESERVED : RESERVE_NEVER;
+}
+
+enum reservation reserve(struct task *task, struct gpu *gpu)
+{
+    if (reserve_now(task, gpu))
+        return RESERVED;
+    if (task->kernel->operation != OP_TASK) /* A hint is not worth waiting for. */
+        return RESERVE_NEVER;
+    return gpu->reserved_count > 0 || gpu->issued_count > 0 || gpu_is_busy(gpu) ? RESERVE_LATER
+                                                                                : reserve_afresh(task, gpu);
+}

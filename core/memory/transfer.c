@@ -1,0 +1,182 @@
+/* Enqueues copies, and keeps the stamps that order them. */
+#include "core/memory/transfer.h"
+
+#include "core/gpu/timing.h"
+#include "core/memory/host.h"
+#include "core/models/models.h"
+
+#define DEVICE_BANDWIDTH 500e9 /* Nominal, within one GPU. */
+#define STAGED_BANDWIDTH 8e9   /* Nominal: one core's memcpy. */
+
+/* A link's first copies are timed, and then the large ones and a share of the rest. */
+enum { FIRST_TIMED = 32, LARGE_COPY = 1 << 20, TIMED_ONE_IN = 32 };
+
+heddle_link_info link_describe(heddle_runtime *runtime, int from, int to)
+{
+    const struct traffic *traffic = link_traffic(runtime, from, to);
+    heddle_link_info link = {.copies = peek(&traffic->copies), .bytes = peek(&traffic->bytes)};
+    if (from == HEDDLE_HOST && to == HEDDLE_HOST)
+        return link;
+    link.is_measured = models_link(runtime->models, from + 1, to + 1, &link.latency, &link.bandwidth);
+    if (link.is_measured)
+        return link;
+    const struct gpu *gpu = &runtime->gpus[to == HEDDLE_HOST ? from : to];
+    bool is_direct = gpu->peers & device_bit(from) && gpu->card.peer_bandwidth > 0;
+    link.latency = gpu->card.latency;
+    link.bandwidth = from == HEDDLE_HOST || to == HEDDLE_HOST ? gpu->card.host_bandwidth
+                     : from == to                             ? DEVICE_BANDWIDTH
+                     : is_direct                              ? gpu->card.peer_bandwidth
+                                                              : gpu->card.host_bandwidth / 2;
+    return link;
+}
+
+double transfer_time(heddle_runtime *runtime, struct buffer *buffer, int from, int to, size_t bytes)
+{
+    heddle_link_info link = link_describe(runtime, from, to);
+    bool is_staged = (from == HEDDLE_HOST || to == HEDDLE_HOST) && !buffer_is_pinned(runtime, buffer);
+    return link.latency +
+           (double)bytes / (is_staged && link.bandwidth > STAGED_BANDWIDTH ? STAGED_BANDWIDTH : link.bandwidth);
+}
+
+stamp transfer_await(struct stream *stream, struct gpu *gpu, const uint64_t numbers[LANES])
+{
+    stamp awaited = 0;
+    for (int lane = LANES - 1; lane >= 0 && !awaited; lane--) /* The stagers first, since they are what blocks. */
+        if (numbers[lane] && numbers[lane] > atomic_load(&gpu->streams[lane].ended))
+            awaited = stream_wait(stream, stream_stamp(&gpu->streams[lane], numbers[lane]));
+    return awaited;
+}
+
+static struct copy_end on_gpu(struct replica replica)
+{
+    const struct data *data = replica.cover->data;
+    const struct box *box = &replica.cover->piece->place.box;
+    size_t element_size = data->buffer->element_size, pitch = data_rows(data) * element_size;
+    return (struct copy_end){.device = replica.gpu->device,
+                             .address = replica_block(replica)->address +
+                                        (box->low[COLUMNS] - data->box.low[COLUMNS]) * pitch +
+                                        (box->low[ROWS] - data->box.low[ROWS]) * element_size,
+                             .pitch = pitch};
+}
+
+static struct copy_end on_host(const struct cover *cover)
+{
+    const struct buffer *buffer = cover->data->buffer;
+    return (struct copy_end){.address = buffer_address(buffer, &cover->piece->place.box),
+                             .pitch = buffer->stride * buffer->element_size};
+}
+
+static struct stager *stager_of(struct stream *stream)
+{
+    return stream->handle ? NULL : &stream->gpu->stagers[stamp_lane(stream->index) - LANE_STAGED_IN];
+}
+
+/* Returns its number on the stream. On a lost GPU it only takes a number, which will count as failed. */
+static uint64_t enqueue(struct stream *stream, const struct cover *cover, struct copy copy, int from, int to)
+{
+    struct gpu *gpu = stream->gpu;
+    copy.width = box_extent(&cover->piece->place.box, ROWS) * cover->data->buffer->element_size;
+    copy.columns = box_extent(&cover->piece->place.box, COLUMNS);
+    size_t bytes = copy.width * copy.columns;
+    struct traffic *traffic = link_traffic(gpu->runtime, from, to);
+    uint64_t count = atomic_fetch_add(&traffic->copies, 1), number;
+    atomic_fetch_add(&traffic->bytes, bytes);
+
+    if (stager_of(stream)) {
+        number = stager_enqueue(stager_of(stream), &copy);
+    } else {
+        bool is_timed = count < FIRST_TIMED || bytes >= LARGE_COPY || count % TIMED_ONE_IN == 0 ||
+                        gpu->runtime->config.models == HEDDLE_MODELS_CALIBRATE;
+        struct timing *timing = is_timed ? timing_begin(stream) : NULL;
+        if (!gpu_is_lost(gpu))
+            gpu_did(gpu, gpu->driver->copy(gpu->device, stream->handle, &copy));
+        if (timing) {
+            timing->from = from;
+            timing->to = to;
+            timing->bytes = bytes;
+            timing_end(stream, timing);
+        }
+        number = stream_tick(stream);
+        stream_mark(stream);
+    }
+    worker_nudge(gpu->worker);
+    return number;
+}
+
+/* The stream that copies between the host and the GPU, or NULL with `awaited` set. */
+static struct stream *host_stream(struct replica replica, enum lane direct, enum lane staged, stamp *awaited)
+{
+    struct gpu *gpu = replica.gpu;
+    struct stream *stream =
+        &gpu->streams[buffer_is_pinned(gpu->runtime, replica.cover->data->buffer) ? direct : staged];
+    const struct block *block = replica_block(replica);
+    if ((stager_of(stream) && (*awaited = stager_is_full(stager_of(stream)))) ||
+        (*awaited = transfer_await(stream, gpu, direct == LANE_IN ? block->used : block->written)))
+        return NULL;
+    return stream;
+}
+
+static void arrive(struct replica to, struct stream *stream, uint64_t number, stamp risk)
+{
+    struct block *block = replica_block(to);
+    block->used[stamp_lane(stream->index)] = block->written[stamp_lane(stream->index)] = number;
+    to.cover->valid |= device_bit(to.gpu->index);
+    to.cover->risk[to.gpu->index] = stamp_gpu(risk) == to.gpu->index ? 0 : risk;
+}
+
+stamp transfer_in(struct replica to)
+{
+    struct piece *piece = to.cover->piece;
+    stamp awaited = 0;
+    struct stream *stream = host_stream(to, LANE_IN, LANE_STAGED_IN, &awaited);
+    if (!stream || (awaited = stream_wait(stream, piece->written)))
+        return awaited;
+    uint64_t number = enqueue(stream, to.cover, (struct copy){.from = on_host(to.cover), .to = on_gpu(to)}, HEDDLE_HOST,
+                              to.gpu->index);
+    piece->read[to.gpu->index] = stream_stamp(stream, number);
+    arrive(to, stream, number, piece->written);
+    return 0;
+}
+
+stamp transfer_out(struct replica from)
+{
+    struct gpu *gpu = from.gpu;
+    struct piece *piece = from.cover->piece;
+    /* This copy's stamp replaces the last one's. If this GPU were lost, it would end without having waited. */
+    if (stamp_gpu(piece->written) != gpu->index && !stamp_has_ended(gpu->runtime, piece->written))
+        return piece->written;
+    stamp awaited = 0;
+    struct stream *stream = host_stream(from, LANE_OUT, LANE_STAGED_OUT, &awaited);
+    for (int reader = 0; stream && !awaited && reader < gpu->runtime->gpu_count; reader++)
+        awaited = stream_wait(stream, piece->read[reader]);
+    if (!stream || awaited)
+        return awaited;
+    uint64_t number = enqueue(stream, from.cover, (struct copy){.from = on_gpu(from), .to = on_host(from.cover)},
+                              gpu->index, HEDDLE_HOST);
+    replica_block(from)->used[stamp_lane(stream->index)] = number;
+    piece->written = stream_stamp(stream, number);
+    piece->is_home = true;
+    return 0;
+}
+
+stamp transfer_across(struct replica from, struct replica to)
+{
+    struct stream *stream = &to.gpu->streams[LANE_PEER_IN];
+    stamp awaited = transfer_await(stream, to.gpu, replica_block(to)->used);
+    if (awaited || (awaited = transfer_await(stream, from.gpu, replica_block(from)->written)))
+        return awaited;
+    uint64_t number = enqueue(stream, to.cover, (struct copy){.from = on_gpu(from), .to = on_gpu(to)}, from.gpu->index,
+                              to.gpu->index);
+    if (from.gpu == to.gpu) {
+        replica_block(from)->used[LANE_PEER_IN] = number;
+        arrive(to, stream, number, 0);
+        return 0;
+    }
+    struct stream *echo = &from.gpu->streams[LANE_PEER_OUT];
+    stream_wait(echo, stream_stamp(stream, number)); /* Refused only if the destination is lost, and wants nothing. */
+    replica_block(from)->used[LANE_PEER_OUT] = stream_tick(echo);
+    stream_mark(echo);
+    worker_nudge(from.gpu->worker);
+    arrive(to, stream, number, stream_stamp(echo, peek(&echo->issued)));
+    return 0;
+}

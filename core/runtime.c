@@ -1,0 +1,150 @@
+/* Starts and stops a runtime. */
+#include "core/runtime.h"
+
+#include "core/base/sized.h"
+#include "core/data/operations.h"
+#include "core/graph/ticket.h"
+#include "core/graph/wait.h"
+#include "core/memory/host.h"
+#include "core/memory/transfer.h"
+#include "core/models/models.h"
+#include "core/settings.h"
+#include "core/workers/policy.h"
+
+#include <stdlib.h>
+
+/* How many forks lie behind this process. A child has none of the workers, so a runtime from before must not be used.
+ */
+static unsigned forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+heddle_status runtime_check(const heddle_runtime *runtime)
+{
+    if (!runtime)
+        return fail(HEDDLE_INVALID, "the runtime is NULL");
+    if (runtime->forks != forks)
+        return fail(HEDDLE_INVALID, "this runtime was started before a fork, and the child has none of its workers; "
+                                    "start Heddle after forking");
+    return HEDDLE_OK;
+}
+
+static heddle_status open_models(heddle_runtime *runtime, const heddle_config *config)
+{
+    struct model_device devices[1 + HEDDLE_MAX_GPUS] = {{runtime->host.model, runtime->host.model, false}};
+    for (int i = 0; i < runtime->gpu_count; i++)
+        devices[i + 1] =
+            (struct model_device){runtime->gpus[i].card.model, runtime->gpus[i].identity, runtime->driver->is_virtual};
+    return models_open(&(struct models_options){.home = config->home,
+                                                .tag = config->tag,
+                                                .mode = config->models,
+                                                .devices = devices,
+                                                .device_count = 1 + runtime->gpu_count,
+                                                .warn = warning_add,
+                                                .context = &runtime->failures},
+                       &runtime->models);
+}
+
+static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
+{
+    runtime->forks = forks;
+    runtime->started_at = clock_now();
+    runtime->epochs.size = sizeof(struct epoch);
+    runtime->tickets.size = sizeof(struct ticket);
+    runtime->data.size = sizeof(struct data);
+    poke(&runtime->retired_goal, UINT64_MAX);
+    tasks_init(runtime);
+    kernels_init(runtime);
+
+    heddle_status status;
+    if ((status = policy_choose(runtime, config)))
+        return status;
+    runtime->config = *config;
+    if ((status = gpus_open(runtime, config)) ||
+        (status = topology_open(runtime->gpu_count > 0 && !runtime->driver->is_virtual, &runtime->topology,
+                                &runtime->host)) ||
+        (status = workers_create(runtime, config)) || (status = open_models(runtime, config)))
+        return status;
+    size_t memories = (size_t)runtime->gpu_count + 1;
+    if (!(runtime->traffic = calloc(memories * memories, sizeof *runtime->traffic)))
+        return fail_no_memory("the links");
+    poke(&runtime->times_tasks, runtime->gpu_count > 0 || config->models == HEDDLE_MODELS_CALIBRATE ||
+                                    runtime->chosen_policy->flags & HEDDLE_POLICY_USES_MODELS);
+    return (status = policy_start(runtime)) ? status : workers_start(runtime);
+}
+
+/* Whatever build() got to. */
+static void destroy(heddle_runtime *runtime)
+{
+    workers_stop(runtime);
+    gpus_stop(runtime);
+    policy_stop(runtime);
+    data_destroy_all(runtime);
+    host_memory_destroy(runtime);
+    gpus_close(runtime);
+    workers_destroy(runtime);
+    kernels_destroy(runtime);
+    if (runtime->models)
+        models_close(runtime->models);
+    if (runtime->topology)
+        topology_close(runtime->topology);
+    for (int i = 0; i < TASK_SIZE_CLASSES; i++)
+        slab_destroy(&runtime->tasks[i]);
+    slab_destroy(&runtime->epochs);
+    slab_destroy(&runtime->tickets);
+    slab_destroy(&runtime->data);
+    free(runtime->traffic);
+    free(runtime);
+}
+
+/* Returns `status` with its message, whatever the destruction says meanwhile. */
+static heddle_status destroy_with(heddle_runtime *runtime, heddle_status status)
+{
+    char message[ERROR_SIZE];
+    snprintf(message, sizeof message, "%s", heddle_error());
+    destroy(runtime);
+    return fail(status, "%s", message);
+}
+
+heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddle_runtime **runtime)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    if (!runtime)
+        return fail(HEDDLE_INVALID, "there is nowhere to put the runtime: the pointer is NULL");
+    *runtime = NULL;
+    heddle_config given = {0};
+    heddle_status status = config ? sized_read(&given, sizeof given, config, size, "heddle_config") : HEDDLE_OK;
+    heddle_config resolved = given;
+    if (status || (status = settings_resolve(&resolved)))
+        return status;
+
+    heddle_runtime *made = aligned_alloc(CACHE_LINE, sizeof *made);
+    if (!made)
+        return fail_no_memory("the runtime");
+    memset(made, 0, sizeof *made);
+    made->config = given;
+    if ((status = build(made, &resolved)))
+        return destroy_with(made, status);
+    *runtime = made;
+    return HEDDLE_OK;
+}
+
+heddle_status heddle_stop(heddle_runtime *runtime)
+{
+    heddle_status status = runtime_check(runtime);
+    if (status || (status = data_settle_all(runtime)) == HEDDLE_INVALID)
+        return status;
+    if (status)
+        failure_record(&runtime->failures, status, true);
+    data_bring_all_home(runtime);
+    return destroy_with(runtime, failure_report(&runtime->failures));
+}

@@ -1,0 +1,113 @@
+/* The runtime: everything that one instance of Heddle owns.
+ *
+ * Locks nest in this order: order, policy, residency, then any one of the others. */
+#ifndef CORE_RUNTIME_H
+#define CORE_RUNTIME_H
+
+#include "core/base/boxes.h"
+#include "core/base/error.h"
+#include "core/base/list.h"
+#include "core/base/slab.h"
+#include "core/graph/failure.h"
+#include "core/workers/queue.h"
+#include "drivers/cpu/topology.h"
+#include "drivers/driver.h"
+
+#include <heddle/sched.h>
+
+/* A set of memories, and so of kinds of worker: bit 0 is the host with its CPUs, and bit g + 1 is GPU g. */
+typedef uint64_t device_set;
+
+#define HOST_BIT ((device_set)1)
+
+static inline device_set device_bit(int gpu)
+{
+    return (device_set)1 << (gpu + 1);
+}
+
+/* What Heddle itself puts in the graph, so that it is ordered with the program's tasks. */
+enum operation { OP_TASK, OP_ACQUIRE, OP_UNREGISTER, OP_DISCARD, OP_PREFETCH, OP_SEND_HOME, OP_EVICT, OPERATIONS };
+
+struct heddle_kernel {
+    heddle_kernel_desc desc;
+    heddle_runtime *runtime;
+    enum operation operation;
+    device_set fits; /* By its functions and needs. */
+    struct kernel_model *model;
+    heddle_kernel *next;
+};
+
+enum { TASK_SIZE_CLASSES = 128 };
+
+struct heddle_runtime {
+    /* Fixed once started, or changed so rarely that every core keeps it cached. */
+    heddle_config config; /* What its pointers point to lives only until heddle_start() returns. */
+    unsigned forks;
+    struct host host;
+    struct topology *topology;
+    const struct driver *driver;
+    struct driver_platform *platform;
+    struct models *models;
+    double started_at;
+    int cpu_count, gpu_count;
+    heddle_worker *workers; /* CPUs first. */
+    struct gpu *gpus;
+    heddle_kernel operations[OPERATIONS];
+    const heddle_policy *chosen_policy;
+    void *policy_state, *plugin;
+    bool policy_has_started;
+    _Atomic(const heddle_policy *) policy; /* NULL once it has been deposed. */
+    _Atomic(struct queue *) shared_queues;
+    _Atomic(device_set) alive;
+    atomic_uint_least64_t cancelled_up_to; /* A task's id. */
+    atomic_bool times_tasks, has_priorities, policy_holds_tasks, is_stopping;
+
+    /* The order of submission. The lock also covers handles, and the shape and the epochs of all data. */
+    alignas(CACHE_LINE) struct lock order;
+    uint64_t last_id, checks;
+    atomic_uint_least64_t submitted;           /* Tasks that heddle_wait_all() waits for. */
+    atomic_uint_least64_t unthrottled_up_to;   /* Until `submitted` is here, submit need not look at `retired`. */
+    struct box_node *registered, *host_ranges; /* By address. */
+    struct list holds;
+    heddle_kernel *kernels;
+    struct slab tasks[TASK_SIZE_CLASSES], epochs, tickets, data;
+
+    /* Progress, as the program's waiting threads see it. */
+    alignas(CACHE_LINE) atomic_uint_least64_t retired;
+    atomic_uint_least64_t retired_goal; /* Reaching it is news. */
+    atomic_uint news, listeners;
+    atomic_size_t acquires;     /* Not yet retired; they do not count as submitted. */
+    atomic_size_t doomed_bytes; /* Of temporaries that only wait for their last tasks. */
+
+    alignas(CACHE_LINE) atomic_int sleeping_cpus;
+    alignas(CACHE_LINE) atomic_int searching_cpus;
+    atomic_int fetching_cpus;
+    struct queue errands; /* Tasks whose next step calls back, and so needs one of Heddle's threads. */
+
+    /* Which copies are valid, device pools and copy streams. Never taken for data that stays on the host. */
+    alignas(CACHE_LINE) struct lock residency;
+    struct traffic *traffic;
+
+    alignas(CACHE_LINE) struct lock policy_lock;
+    alignas(CACHE_LINE) struct lock commute_lock;
+    struct failures failures;
+};
+
+/* HEDDLE_INVALID for NULL, and in a forked child. */
+heddle_status runtime_check(const heddle_runtime *runtime);
+
+/* Seconds since the start. */
+static inline double runtime_now(const heddle_runtime *runtime)
+{
+    return clock_now() - runtime->started_at;
+}
+
+static inline int runtime_worker_count(const heddle_runtime *runtime)
+{
+    return runtime->cpu_count + runtime->gpu_count;
+}
+
+void kernels_init(heddle_runtime *runtime);
+void kernels_destroy(heddle_runtime *runtime);
+
+#endif

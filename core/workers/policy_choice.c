@@ -1,0 +1,77 @@
+/* Finds the policy by name, in a plugin, or in the configuration; and starts and stops it. */
+#include "core/workers/policy.h"
+
+#include "sched/builtin.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    const heddle_policy *policy;
+} builtins[] = {{"eager", &eager_policy}};
+
+enum { BUILTINS = sizeof builtins / sizeof *builtins };
+
+static heddle_status load_plugin(heddle_runtime *runtime, const char *path)
+{
+    if (!(runtime->plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL)))
+        return fail(HEDDLE_INVALID, "the scheduler plugin \"%s\" cannot be loaded: %s", path, dlerror());
+    if (!(runtime->chosen_policy = dlsym(runtime->plugin, "heddle_plugin")))
+        return fail(HEDDLE_INVALID, "\"%s\" is no scheduler plugin: it must define `const heddle_policy heddle_plugin`",
+                    path);
+    return HEDDLE_OK;
+}
+
+static heddle_status find_by_name(heddle_runtime *runtime, const char *name, bool is_from_environment)
+{
+    if (strchr(name, '/'))
+        return load_plugin(runtime, name);
+    char choices[128] = "";
+    for (int i = 0; i < BUILTINS; i++) {
+        if (strcasecmp(name, builtins[i].name) == 0) {
+            runtime->chosen_policy = builtins[i].policy;
+            return HEDDLE_OK;
+        }
+        snprintf(choices + strlen(choices), sizeof choices - strlen(choices), "%s, ", builtins[i].name);
+    }
+    return fail(HEDDLE_INVALID, "unknown scheduler \"%s\"%s; choose %sor a path to a plugin, such as ./mine.so", name,
+                is_from_environment ? " (from HEDDLE_SCHED)" : "", choices);
+}
+
+heddle_status policy_choose(heddle_runtime *runtime, const heddle_config *config)
+{
+    heddle_status status = HEDDLE_OK;
+    runtime->chosen_policy = config->policy ? config->policy : &eager_policy;
+    if (!config->policy && config->sched && (status = find_by_name(runtime, config->sched, !runtime->config.sched)))
+        return status;
+    const heddle_policy *policy = runtime->chosen_policy;
+    if (policy->abi != HEDDLE_POLICY_ABI)
+        return fail(HEDDLE_INVALID,
+                    "the policy is for ABI %u, and this library has %d; set its `abi` to "
+                    "HEDDLE_POLICY_ABI and build it against this heddle/sched.h",
+                    policy->abi, HEDDLE_POLICY_ABI);
+    if (!policy->name || !policy->placeable)
+        return fail(HEDDLE_INVALID, "a policy needs a `name` and a `placeable` hook");
+    return HEDDLE_OK;
+}
+
+heddle_status policy_start(heddle_runtime *runtime)
+{
+    const heddle_policy *policy = runtime->chosen_policy;
+    int code = policy->start ? policy->start(runtime, &runtime->policy_state) : 0;
+    if (code)
+        return fail(HEDDLE_BAD_POLICY, "policy \"%s\" did not start: its `start` returned %d", policy->name, code);
+    runtime->policy_has_started = true;
+    atomic_store(&runtime->policy, policy);
+    return HEDDLE_OK;
+}
+
+void policy_stop(heddle_runtime *runtime)
+{
+    if (runtime->policy_has_started && runtime->chosen_policy->stop)
+        runtime->chosen_policy->stop(runtime->policy_state);
+    if (runtime->plugin)
+        dlclose(runtime->plugin);
+}

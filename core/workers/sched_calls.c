@@ -1,0 +1,182 @@
+/* What heddle/sched.h lets a policy do and ask. */
+#include "core/data/reduction.h"
+#include "core/memory/residency.h"
+#include "core/models/models.h"
+#include "core/workers/policy.h"
+
+#include <math.h>
+
+static struct task *core_task(const heddle_sched_task *task)
+{
+    return (struct task *)task;
+}
+
+/* Takes the task out of the policy's hands, if that is where it is. */
+static bool receive(struct task *task)
+{
+    if (current_agent && current_agent->offered == task)
+        current_agent->offered = NULL;
+    if (atomic_compare_exchange_strong(&task->stage, &(unsigned char){STAGE_HELD}, STAGE_ARRIVING))
+        return true;
+    error_set("placed task \"%s\", which it did not hold", task->kernel->desc.name);
+    policy_depose(task_runtime(task));
+    return false;
+}
+
+/* Being lost does not count here: a policy cannot know of it in time, and the lost GPU's worker passes tasks on. */
+static bool could_run(const struct task *task, const heddle_worker *worker)
+{
+    return worker && worker->runtime == task_runtime(task) && peek(&task->fits) & device_bit(worker->gpu_index) &&
+           (!(task->flags & TASK_PINNED) || worker->index == task->pinned_cpu);
+}
+
+static void share(struct task *task, device_set devices)
+{
+    workers_share(task, task_fits(task) & devices ? task_fits(task) & devices : peek(&task->fits) & devices);
+}
+
+static void overrule(struct task *task, const char *where)
+{
+    error_set("gave task \"%s\" to %s, which cannot run it", task->kernel->desc.name, where);
+    policy_depose(task_runtime(task));
+    share(task, devices_of_kind(HEDDLE_ANY));
+}
+
+void heddle_sched_place(heddle_sched_task *task, heddle_worker *worker)
+{
+    if (!task || !receive(core_task(task)))
+        return;
+    if (could_run(core_task(task), worker))
+        workers_place(core_task(task), worker);
+    else
+        overrule(core_task(task), worker ? worker->name : "a NULL worker");
+}
+
+void heddle_sched_share(heddle_sched_task *task, heddle_device device)
+{
+    if (!task || !receive(core_task(task)))
+        return;
+    if (peek(&core_task(task)->fits) & devices_of_kind(device))
+        share(core_task(task), devices_of_kind(device));
+    else
+        overrule(core_task(task), device == HEDDLE_CPU ? "the CPUs" : "the GPUs");
+}
+
+bool heddle_sched_take_back(heddle_sched_task *task)
+{
+    if (!task || !queue_remove(core_task(task)))
+        return false;
+    publish(&core_task(task)->stage, STAGE_HELD);
+    if (!peek(&task_runtime(core_task(task))->policy_holds_tasks))
+        atomic_store(&task_runtime(core_task(task))->policy_holds_tasks, true);
+    return true;
+}
+
+void heddle_sched_set_rank(heddle_sched_task *task, double rank)
+{
+    heddle_runtime *runtime = task_runtime(core_task(task));
+    core_task(task)->rank = isnan(rank) ? 0 : (float)rank;
+    if (!peek(&runtime->has_priorities))
+        poke(&runtime->has_priorities, true);
+}
+
+void **heddle_sched_word(heddle_sched_task *task)
+{
+    return &core_task(task)->policy_word;
+}
+
+uint64_t heddle_sched_id(const heddle_sched_task *task)
+{
+    return core_task(task)->id;
+}
+
+const char *heddle_sched_name(const heddle_sched_task *task)
+{
+    return core_task(task)->kernel->desc.name;
+}
+
+int heddle_sched_priority(const heddle_sched_task *task)
+{
+    return core_task(task)->priority;
+}
+
+bool heddle_sched_fits(const heddle_sched_task *task, const heddle_worker *worker)
+{
+    return could_run(core_task(task), worker) && peek(&worker->runtime->alive) & device_bit(worker->gpu_index);
+}
+
+void heddle_sched_successors(heddle_sched_task *task, void (*visit)(heddle_sched_task *successor, void *argument),
+                             void *argument)
+{
+    const struct link *links = task_links(core_task(task));
+    for (const struct link *link = links; link < links + core_task(task)->link_count; link++)
+        for (struct link *waiter = link->flags & LINK_EDGE ? NULL : epoch_waiters(link->epoch); waiter;
+             waiter = waiter->next)
+            if (waiter->task->kernel->operation == OP_TASK)
+                visit(task_for_policy(waiter->task), argument);
+}
+
+heddle_worker *heddle_sched_predecessor_gpu(const heddle_sched_task *task)
+{
+    stamp after = peek(&core_task(task)->after);
+    return after ? task_runtime(core_task(task))->gpus[stamp_gpu(after)].worker : NULL;
+}
+
+bool heddle_sched_has_room(const heddle_worker *worker)
+{
+    return peek(&worker->room) > peek(&worker->queue.placed);
+}
+
+double heddle_sched_now(const heddle_runtime *runtime)
+{
+    return runtime_now(runtime);
+}
+
+double heddle_sched_ready_at(const heddle_sched_task *task)
+{
+    heddle_runtime *runtime = task_runtime(core_task(task));
+    stamp after = peek(&core_task(task)->after);
+    return stamp_has_ended(runtime, after) ? 0 : peek(&gpu_flight(&runtime->gpus[stamp_gpu(after)], after)->ends_at);
+}
+
+static double ask_cost_function(const struct task *task, const heddle_worker *worker)
+{
+    heddle_view views[task->access_count + 1];
+    const heddle_view *args[task->access_count + 1];
+    for (size_t i = 0; i < task->access_count; i++) {
+        views[i] = data_host_view(access_named(&task->accesses[i]));
+        views[i].ptr = NULL;
+        args[i] = &views[i];
+    }
+    return task->kernel->desc.cost(&(heddle_cost_query){worker, args, task->access_count, task_params(task),
+                                                        task_work(task), task->kernel->desc.context});
+}
+
+double task_predict(const struct task *task, const heddle_worker *worker)
+{
+    double seconds = task->kernel->desc.cost ? ask_cost_function(task, worker) : -1;
+    return seconds >= 0 && isfinite(seconds) ? seconds
+                                             : models_predict(task->model, worker->gpu_index + 1, task_work(task));
+}
+
+double heddle_sched_run_time(const heddle_sched_task *task, const heddle_worker *worker)
+{
+    return task_predict(core_task(task), worker);
+}
+
+bool heddle_sched_wants_sample(const heddle_sched_task *task, const heddle_worker *worker)
+{
+    const struct task *ours = core_task(task);
+    return heddle_sched_fits(task, worker) && !(ours->kernel->desc.cost && ask_cost_function(ours, worker) >= 0) &&
+           models_wants_sample(ours->model, worker->gpu_index + 1);
+}
+
+size_t heddle_sched_missing_bytes(const heddle_sched_task *task, const heddle_worker *worker)
+{
+    return residency_shortfall(core_task(task), worker->gpu_index).bytes;
+}
+
+double heddle_sched_copy_time(const heddle_sched_task *task, const heddle_worker *worker)
+{
+    return residency_shortfall(core_task(task), worker->gpu_index).seconds;
+}
