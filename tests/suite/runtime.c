@@ -166,7 +166,7 @@ TEST(the_configuration_beats_the_environment_which_beats_the_default)
     setenv("HEDDLE_GPU_BUDGET", "plenty", 1);
     expect_refused((heddle_config){0}, "HEDDLE_GPU_BUDGET");
     unsetenv("HEDDLE_GPU_BUDGET");
-    assert_in_range(by_default, VIRTUAL_GPU_MEMORY * 85 / 100, VIRTUAL_GPU_MEMORY * 9 / 10);
+    assert_int_equal(by_default, VIRTUAL_GPU_MEMORY);
     assert_int_equal(by_environment, 3 * MIB);
     assert_int_equal(by_configuration, 2 * MIB);
 }
