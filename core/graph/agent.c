@@ -75,7 +75,8 @@ static heddle_status judge(struct task *task, cause *why)
 {
     *why = peek(&task->cause);
     if (*why) {
-        failure_count_cancelled(&task_runtime(task)->failures, *why);
+        if (!(task->flags & TASK_COMBINES)) /* The program did not submit it, and has been told of the cause. */
+            failure_count_cancelled(&task_runtime(task)->failures, *why);
         return HEDDLE_CANCELLED;
     }
     if (task->failure)

@@ -46,7 +46,8 @@ void tasks_each(heddle_runtime *runtime, void (*visit)(struct task *task, void *
 
 bool task_is_doomed(struct task *task)
 {
-    bool is_swept = task->kernel->operation == OP_TASK && task->id <= peek(&task_runtime(task)->cancelled_up_to);
+    bool is_programs = task->kernel->operation == OP_TASK && !(task->flags & TASK_COMBINES);
+    bool is_swept = is_programs && task->id <= peek(&task_runtime(task)->cancelled_up_to);
     if ((is_swept || peek(&task->fate) == FATE_CANCELLED) && !peek(&task->cause))
         poke(&task->cause, CAUSE_CANCELLED);
     return peek(&task->cause) != 0;

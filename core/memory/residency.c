@@ -308,7 +308,7 @@ static stamp await_token(struct stream *stream, const struct data *data, int mod
 stamp residency_await(const struct task *task, struct stream *stream)
 {
     struct gpu *gpu = stream->gpu;
-    stamp awaited = 0;
+    stamp awaited = task_scratch(task) ? transfer_await(stream, gpu, task_extras(task)->scratch_block->used) : 0;
     EACH_ACCESS (access, task) {
         const struct data *data = access_target(access, gpu->worker);
         const struct block *block = data->blocks[gpu->index];

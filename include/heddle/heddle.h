@@ -89,7 +89,8 @@ typedef struct heddle_config {
     const char *machine; /**< HEDDLE_MACHINE: a machine file, whose virtual GPUs replace the real ones. */
     const char *sched;   /**< HEDDLE_SCHED: a policy's name, or the path of a plugin. */
     const struct heddle_policy *policy; /**< The program's own policy (heddle/sched.h), in place of `sched`. */
-    size_t gpu_budget;         /**< HEDDLE_GPU_BUDGET: most bytes to take on each GPU. Default: 90% of what is free. */
+    /** HEDDLE_GPU_BUDGET: most bytes to take on each GPU. Default: 90% of what is free; all of a virtual GPU. */
+    size_t gpu_budget;
     const size_t *gpu_budgets; /**< Budgets of the first `gpu_budget_count` GPUs; a 0 leaves `gpu_budget` in force. */
     size_t gpu_budget_count;
     heddle_eviction eviction; /**< HEDDLE_EVICTION: `needed-last` or `lru`. */
