@@ -121,7 +121,9 @@ heddle_status heddle_calibrate_links(heddle_runtime *runtime)
     if (status != HEDDLE_OK)
         return status;
     kernel->model = NULL; /* Its own time is of no interest. */
+    atomic_store(&runtime->models->is_probing, true);
     status = probe_links(kernel, memory);
+    atomic_store(&runtime->models->is_probing, false);
     heddle_status freed = heddle_host_free(runtime, memory);
     return status == HEDDLE_OK ? freed : status;
 }
@@ -185,17 +187,6 @@ static heddle_status sweep_all(heddle_runtime *runtime, const heddle_sweep *swee
     return outcome;
 }
 
-/* Returns whether they were timed before. */
-static bool set_timing(heddle_runtime *runtime, bool times_tasks)
-{
-    lock_take(&runtime->order);
-    bool before = runtime->times_tasks;
-    if (before != times_tasks)
-        runtime->times_tasks = times_tasks;
-    lock_give(&runtime->order);
-    return before;
-}
-
 heddle_status heddle_calibrate_kernel_sized(heddle_runtime *runtime, const heddle_sweep *given, size_t size,
                                             size_t *unstable)
 {
@@ -215,11 +206,11 @@ heddle_status heddle_calibrate_kernel_sized(heddle_runtime *runtime, const heddl
     sweep.seconds = sweep.seconds > 0 ? sweep.seconds : DEFAULT_SWEEP_SECONDS;
 
     size_t count = 0;
-    bool were_timed = set_timing(runtime, true);
+    bool were_timed = atomic_exchange(&runtime->times_tasks, true);
     kernel_set_swept(sweep.kernel->model, true);
     status = sweep_all(runtime, &sweep, &count);
     kernel_set_swept(sweep.kernel->model, false);
-    set_timing(runtime, were_timed);
+    atomic_store(&runtime->times_tasks, were_timed);
     if (unstable)
         *unstable = count;
     return status;

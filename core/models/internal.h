@@ -6,6 +6,7 @@
 #include "core/models/store.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct known_device {
     char *model, *identity;
@@ -24,6 +25,8 @@ struct models {
     pthread_mutex_t lock;
     struct kernel_model *kernels;
     _Atomic(struct link_model *) *links; /* From each device to each; made at first use, and then read freely. */
+    /* Any thread. */
+    atomic_bool is_probing; /* heddle_calibrate_links() is at work. */
     /* At close. */
     bool has_failed_to_save;
 };

@@ -3,10 +3,9 @@
 #include "core/models/internal.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
-enum { REFIT_PERIOD = 8 };
+enum { REFIT_PERIOD = 8, ALWAYS_TIMED_BYTES = 1 << 20, TIMED_ONE_IN = 32 };
 
 struct link_model {
     /* Written under the lock, and read freely. The release of `bandwidth` pairs with the acquire in models_link(). */
@@ -66,6 +65,14 @@ bool models_link(struct models *models, int from, int to, double *latency, doubl
     *bandwidth = measured;
     *latency = atomic_load_explicit(&link->latency, memory_order_relaxed);
     return true;
+}
+
+bool models_should_time_copy(const struct models *models, uint64_t count, size_t bytes)
+{
+    if (models->mode == HEDDLE_MODELS_CALIBRATE || atomic_load_explicit(&models->is_probing, memory_order_relaxed))
+        return true;
+    return models->mode != HEDDLE_MODELS_FROZEN &&
+           (count < HISTORY_LENGTH || bytes >= ALWAYS_TIMED_BYTES || count % TIMED_ONE_IN == 0);
 }
 
 void models_observe_copy(struct models *models, int from, int to, size_t bytes, double seconds)

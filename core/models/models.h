@@ -59,6 +59,9 @@ void models_observe(struct shape_model *shape, int device, double work, double s
 /* The measured figures of a link, in seconds and bytes per second; false if there are none. */
 bool models_link(struct models *models, int from, int to, double *latency, double *bandwidth);
 
+/* Whether to time a link's copy number `count`, from 0: the first ones, the large ones and a share of the rest. */
+bool models_should_time_copy(const struct models *models, uint64_t count, size_t bytes);
+
 /* One direct copy's time, from which both figures are fitted. */
 void models_observe_copy(struct models *models, int from, int to, size_t bytes, double seconds);
 
