@@ -80,7 +80,8 @@ static void read_banner(struct reader *reader)
         fail("%s: the file is empty", reader->path);
     if (reader->word_count != 5 || strcasecmp(reader->words[0], "%%MatrixMarket") != 0 ||
         strcasecmp(reader->words[1], "matrix") != 0)
-        REFUSE(reader, "not a Matrix Market file: it must start with a line like \"%s\"",
+        REFUSE(reader,
+               "not a Matrix Market file: it must start with a line like \"%s\", in ASCII and ending in LF or CRLF",
                "%%MatrixMarket matrix coordinate real symmetric");
     reader->is_array = choose(reader, 2, "coordinate", "array");
     choose(reader, 3, "real", "integer");

@@ -55,7 +55,7 @@ static double compare_with_loop(const double *result, size_t width, size_t steps
     for (size_t step = 0; step < steps; step++) {
         for (size_t j = 1; j < width - 1; j++)
             for (size_t k = j * width + 1; k < (j + 1) * width - 1; k++)
-                next[k] = (old[k] + old[k - 1] + old[k + 1] + old[k - width] + old[k + width]) / 5;
+                next[k] = 0.2 * (old[k] + old[k - 1] + old[k + 1] + old[k - width] + old[k + width]);
         double *spare = old;
         old = next;
         next = spare;
