@@ -86,7 +86,7 @@ static heddle_status resolve_choice(const struct setting *setting, void *field, 
     .variable = (name), .field = #member, .help = name "=" form ": " text, .offset = offsetof(heddle_config, member)
 
 static const struct setting settings[] = {
-    {SETTING("HEDDLE_CPUS", cpus, "N", "CPU workers; 0 for none (default: one per usable core)"),
+    {SETTING("HEDDLE_CPUS", cpus, "N", "CPU workers; 0 for none (default: one per usable core that can be spared)"),
      .resolve = resolve_count, .most = HEDDLE_MAX_CPUS},
     {SETTING("HEDDLE_GPUS", gpus, "N", "use at most this many cards; 0 for none (default: all)"),
      .resolve = resolve_count, .most = HEDDLE_MAX_GPUS},
@@ -95,7 +95,8 @@ static const struct setting settings[] = {
     {SETTING("HEDDLE_MACHINE", machine, "FILE", "a machine file, whose virtual GPUs replace the real ones"),
      .resolve = resolve_text},
     {SETTING("HEDDLE_SCHED", sched, "NAME", "the scheduling policy, or the path of a plugin"), .resolve = resolve_text},
-    {SETTING("HEDDLE_GPU_BUDGET", gpu_budget, "SIZE", "most memory to take on each GPU (default: 90% of what is free)"),
+    {SETTING("HEDDLE_GPU_BUDGET", gpu_budget, "SIZE",
+             "most memory to take on each GPU (default: 90% of what is free; all of a virtual one)"),
      .resolve = resolve_bytes},
     {SETTING("HEDDLE_EVICTION", eviction, "RULE", "which copy a full GPU drops: needed-last (default) or lru"),
      .resolve = resolve_choice, .words = {"needed-last", "lru"}},

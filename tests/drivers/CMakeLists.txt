@@ -1,0 +1,26 @@
+# What lies under the core, tested through its internal headers; and `heddle info`, which shows it.
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+    message(WARNING "Leaving out the drivers' tests: they need cmocka")
+    return()
+endif()
+
+set(names settings machine topology sim info)
+if(HEDDLE_HAVE_CUDA)
+    list(APPEND names cuda_mocked cuda_card)
+endif()
+
+add_library(drivers_support OBJECT support.c)
+target_link_libraries(drivers_support PUBLIC PkgConfig::CMOCKA heddle_objects)
+foreach(name ${names})
+    add_executable(drivers_${name} ${name}.c)
+    target_link_libraries(drivers_${name} PRIVATE drivers_support heddle_objects)
+    add_test(NAME drivers_${name} COMMAND drivers_${name} $<TARGET_FILE:heddle_command>)
+endforeach()
+
+add_dependencies(drivers_info heddle_command)
+target_link_options(drivers_topology PRIVATE -Wl,--wrap=fopen)
+if(HEDDLE_HAVE_CUDA)
+    target_link_options(drivers_cuda_mocked PRIVATE -Wl,--wrap=dlopen,--wrap=dlsym)
+    set_tests_properties(drivers_cuda_card PROPERTIES SKIP_RETURN_CODE 77)
+endif()

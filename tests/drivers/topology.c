@@ -1,0 +1,165 @@
+/* Usable cores and seats: on made-up machines and control groups, and binding on the real one. */
+#include "drivers/cpu/topology.h"
+#include "tests/drivers/support.h"
+
+#include <sched.h>
+
+/* Pairs of a path and its text, up to a NULL. They stand in for all files about control groups. */
+static const char *const *cgroup_files;
+
+FILE *real_fopen(const char *path, const char *mode) __asm__("__real_fopen");
+FILE *fake_fopen(const char *path, const char *mode) __asm__("__wrap_fopen");
+
+FILE *fake_fopen(const char *path, const char *mode)
+{
+    if (strstr(path, "/cgroup") == NULL)
+        return real_fopen(path, mode);
+    for (const char *const *file = cgroup_files; file != NULL && *file != NULL; file += 2)
+        if (strcmp(path, file[0]) == 0)
+            return fmemopen((char *)file[1], strlen(file[1]), "r");
+    return NULL;
+}
+
+static struct topology *open_topology(struct host *host)
+{
+    struct topology *topology = NULL;
+    assert_int_equal(topology_open(true, &topology, host), HEDDLE_OK);
+    assert_true(host->model[0] != '\0' && host->memory > 0);
+    return topology;
+}
+
+static int cores_with(const char *const *files)
+{
+    struct host host;
+    cgroup_files = files;
+    topology_close(open_topology(&host));
+    cgroup_files = NULL;
+    return host.cores;
+}
+
+#define CORES_IN(group, ...) cores_with((const char *[]){"/proc/self/cgroup", group, __VA_ARGS__, NULL})
+
+static void the_tightest_quota_limits_the_cores(void **state)
+{
+    (void)state;
+    setenv("HWLOC_SYNTHETIC", "core:8 pu:2", 1);
+    assert_int_equal(cores_with(NULL), 8);
+    assert_int_equal(CORES_IN("0::/\n", "/sys/fs/cgroup/cpu.max", "max 100000\n"), 8);
+    assert_int_equal(CORES_IN("0::/\n", "/sys/fs/cgroup/cpu.max", "6400000 100000\n"), 8);
+    assert_int_equal(CORES_IN("0::/\n", "/sys/fs/cgroup/cpu.max", "250000 100000\n"), 3);
+    assert_int_equal(CORES_IN("0::/\n", "/sys/fs/cgroup/cpu.max", "1000 100000\n"), 1);
+    assert_int_equal(CORES_IN("0::/job/step\n", "/sys/fs/cgroup/job/step/cpu.max", "600000 100000\n",
+                              "/sys/fs/cgroup/job/cpu.max", "100000 50000\n"),
+                     2);
+
+    const char *quota = "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", *period = "/sys/fs/cgroup/cpu/cpu.cfs_period_us";
+    assert_int_equal(CORES_IN("4:cpuacct,cpu:/docker/1f\n0::/\n", quota, "400000\n", period, "100000\n"), 4);
+    assert_int_equal(CORES_IN("4:cpu:/\n", quota, "-1\n", period, "100000\n"), 8);
+    assert_int_equal(CORES_IN("3:cpuset:/\nnonsense\n", quota, "400000\n", period, "100000\n"), 8);
+}
+
+static void seats_go_round_the_cores_not_the_hardware_threads(void **state)
+{
+    (void)state;
+    setenv("HWLOC_SYNTHETIC", "numa:2 core:2 pu:2", 1);
+    struct host host;
+    struct topology *topology = open_topology(&host);
+    for (int i = 0; i < 8; i++) {
+        struct seat seat = topology_seat(topology, i % 2 ? "0000:17:00.0" : NULL);
+        assert_int_equal(seat.core, i % 4 * 2);
+        assert_int_equal(seat.numa_node, i % 4 / 2);
+    }
+    topology_close(topology);
+}
+
+static void a_machine_without_cores_has_processors(void **state)
+{
+    (void)state;
+    setenv("HWLOC_SYNTHETIC", "pu:3", 1);
+    assert_int_equal(cores_with(NULL), 3);
+}
+
+#define OBJECT(type, index, set)                                                                                       \
+    "<object type=\"" type "\" os_index=\"" index "\" cpuset=\"" set "\" complete_cpuset=\"" set "\" nodeset=\"" set   \
+    "\" complete_nodeset=\"" set "\""
+#define PACKAGE(index, set)                                                                                            \
+    OBJECT("Package", index, set)                                                                                      \
+    ">" OBJECT("NUMANode", index, set) " local_memory=\"4096\"/>" OBJECT("PU", index, set) "/>"
+
+static void a_card_gets_a_core_of_its_own_node(void **state)
+{
+    (void)state;
+    char xml[2048];
+    snprintf(xml, sizeof xml,
+             "<?xml version=\"1.0\"?>\n<topology version=\"2.0\">%s>%s</object>%s%s</object></object></topology>",
+             OBJECT("Machine", "0", "0x3"), PACKAGE("0", "0x1"), PACKAGE("1", "0x2"),
+             "<object type=\"PCIDev\" pci_busid=\"0000:ca:00.0\" pci_type=\"0302 [10de:2330] [10de:16c1] a1\"/>");
+    setenv("HWLOC_XMLFILE", file_with(xml), 1);
+    struct host host;
+    struct topology *topology = open_topology(&host);
+    assert_int_equal(host.memory, 8192);
+    assert_int_equal(topology_seat(topology, "0000:CA:00.0").numa_node, 1);
+    assert_int_equal(topology_seat(topology, "0000:CA:00.0").numa_node, 1);
+    assert_int_equal(topology_seat(topology, "").numa_node, 0);
+    topology_close(topology);
+}
+
+static cpu_set_t affinity(void)
+{
+    cpu_set_t mask;
+    assert_int_equal(sched_getaffinity(0, sizeof mask, &mask), 0);
+    return mask;
+}
+
+static void each_seat_binds_to_other_processors(void **state)
+{
+    (void)state;
+    cpu_set_t before = affinity(), taken;
+    CPU_ZERO(&taken);
+    struct host host;
+    struct topology *topology = open_topology(&host);
+    for (int i = 0; i < host.cores; i++) {
+        struct seat seat = topology_seat(topology, NULL);
+        topology_bind(topology, seat, false);
+        cpu_set_t bound = affinity();
+        assert_true(CPU_ISSET(seat.core, &bound) && !CPU_ISSET(seat.core, &taken));
+        CPU_OR(&taken, &taken, &bound);
+    }
+    assert_true(CPU_EQUAL(&taken, &before));
+    topology_close(topology);
+    sched_setaffinity(0, sizeof before, &before);
+}
+
+static void nothing_leaves_the_affinity_mask(void **state)
+{
+    (void)state;
+    cpu_set_t before = affinity(), only;
+    int here = sched_getcpu();
+    CPU_ZERO(&only);
+    CPU_SET(here, &only);
+    assert_int_equal(sched_setaffinity(0, sizeof only, &only), 0);
+    struct host host;
+    struct topology *topology = open_topology(&host);
+    assert_int_equal(host.cores, 1);
+    for (int whole_node = 0; whole_node < 2; whole_node++) {
+        struct seat seat = topology_seat(topology, NULL);
+        topology_bind(topology, seat, whole_node);
+        cpu_set_t bound = affinity();
+        assert_true(seat.core == here && CPU_EQUAL(&bound, &only));
+    }
+    topology_close(topology);
+    sched_setaffinity(0, sizeof before, &before);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLEAN_TEST(the_tightest_quota_limits_the_cores),
+        CLEAN_TEST(seats_go_round_the_cores_not_the_hardware_threads),
+        CLEAN_TEST(a_machine_without_cores_has_processors),
+        CLEAN_TEST(a_card_gets_a_core_of_its_own_node),
+        CLEAN_TEST(each_seat_binds_to_other_processors),
+        CLEAN_TEST(nothing_leaves_the_affinity_mask),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
