@@ -1,0 +1,23 @@
+# A project that uses Heddle: an installed one, or with HEDDLE_URL one that it fetches.
+cmake_minimum_required(VERSION 3.22)
+project(consumer C CXX)
+
+if(HEDDLE_URL)
+    include(FetchContent)
+    FetchContent_Declare(heddle GIT_REPOSITORY ${HEDDLE_URL} GIT_TAG main)
+    FetchContent_MakeAvailable(heddle)
+    if(CMAKE_BUILD_TYPE OR TARGET heddle_command)
+        message(FATAL_ERROR "Heddle has changed this project's build type, or brought more than its library")
+    endif()
+else()
+    find_package(heddle 0.1 REQUIRED)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+configure_file(program.c program.cpp COPYONLY)
+foreach(library heddle static)
+    foreach(language c cpp)
+        add_executable(${library}_${language} program.${language})
+        target_link_libraries(${library}_${language} PRIVATE heddle::${library})
+    endforeach()
+endforeach()
