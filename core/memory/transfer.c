@@ -8,9 +8,6 @@
 #define DEVICE_BANDWIDTH 500e9 /* Nominal, within one GPU. */
 #define STAGED_BANDWIDTH 8e9   /* Nominal: one core's memcpy. */
 
-/* A link's first copies are timed, and then the large ones and a share of the rest. */
-enum { FIRST_TIMED = 32, LARGE_COPY = 1 << 20, TIMED_ONE_IN = 32 };
-
 heddle_link_info link_describe(heddle_runtime *runtime, int from, int to)
 {
     const struct traffic *traffic = link_traffic(runtime, from, to);
@@ -85,8 +82,7 @@ static uint64_t enqueue(struct stream *stream, const struct cover *cover, struct
     if (stager_of(stream)) {
         number = stager_enqueue(stager_of(stream), &copy);
     } else {
-        bool is_timed = count < FIRST_TIMED || bytes >= LARGE_COPY || count % TIMED_ONE_IN == 0 ||
-                        gpu->runtime->config.models == HEDDLE_MODELS_CALIBRATE;
+        bool is_timed = models_should_time_copy(gpu->runtime->models, count, bytes);
         struct timing *timing = is_timed ? timing_begin(stream) : NULL;
         if (!gpu_is_lost(gpu))
             gpu_did(gpu, gpu->driver->copy(gpu->device, stream->handle, &copy));
