@@ -1,0 +1,23 @@
+/* What waits for what in a recording, worked out from its accesses and explicit dependencies. */
+#ifndef CORE_TRACE_EDGES_H
+#define CORE_TRACE_EDGES_H
+
+#include "core/trace/recording.h"
+
+/* A task, an acquire, an unregistration or a discard; or a join, which stands for all of its predecessors, so that many
+ * readers after many commuting tasks need no edge for each pair. */
+struct vertex {
+    int step;                  /* NO_INDEX for a join. */
+    struct range predecessors; /* Earlier vertices, each once. */
+};
+
+struct edges {
+    ARRAY(struct vertex) vertices;
+    ARRAY(int) predecessors;
+};
+
+/* False without memory. Call edges_free() either way. */
+bool edges_find(const struct recording *recording, struct edges *edges);
+void edges_free(struct edges *edges);
+
+#endif

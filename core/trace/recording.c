@@ -1,0 +1,72 @@
+/* The words and small questions that a recording's writer and readers share. */
+#include "core/trace/recording.h"
+
+#include <stdlib.h>
+
+const char *const step_words[] = {"task",  "acquire", "unregister", "discard", "prefetch",
+                                  "evict", "release", "wait",       NULL};
+const char *const outcome_words[] = {"done", "failed", "cancelled", NULL};
+const char *const device_words[] = {"any", "cpu", "gpu", NULL};
+const char *const mode_words[] = {"read", "write", "read_write", "commute", "reduce", "read_on_host", NULL};
+const heddle_mode modes_by_word[] = {HEDDLE_READ,    HEDDLE_WRITE,  HEDDLE_READ_WRITE,
+                                     HEDDLE_COMMUTE, HEDDLE_REDUCE, HEDDLE_READ_ON_HOST};
+
+struct step step_blank(enum step_kind kind)
+{
+    return (struct step){.kind = kind,
+                         .target = NO_INDEX,
+                         .at = -1,
+                         .start = -1,
+                         .end = -1,
+                         .kernel = NO_INDEX,
+                         .pinned = NO_INDEX,
+                         .worker = NO_INDEX,
+                         .predicted = -1,
+                         .measured = -1};
+}
+
+double recording_cost(const struct recording *recording, const struct step *task, int device)
+{
+    int last = (int)task->costs.count - 1;
+    if (last < (device > 0))
+        return -1;
+    return recording->costs.items[task->costs.first + (uint32_t)(device < last ? device : last)];
+}
+
+struct short_name device_name(int device)
+{
+    struct short_name name = {"host"};
+    if (device > 0)
+        snprintf(name.text, sizeof name.text, "gpu %d", device - 1);
+    return name;
+}
+
+struct short_name worker_name(const struct recording *recording, int worker)
+{
+    if (worker >= recording->cpu_count)
+        return device_name(worker - recording->cpu_count + 1);
+    struct short_name name;
+    snprintf(name.text, sizeof name.text, "cpu %d", worker);
+    return name;
+}
+
+void recording_free(struct recording *recording)
+{
+    ARRAY_EACH (struct recorded_worker, worker, recording->workers)
+        free(worker->model);
+    ARRAY_EACH (struct recorded_kernel, kernel, recording->kernels)
+        free(kernel->name);
+    ARRAY_EACH (struct recorded_data, data, recording->data)
+        free(data->name);
+    free(recording->sched);
+    free(recording->workers.items);
+    free(recording->links.items);
+    free(recording->kernels.items);
+    free(recording->data.items);
+    free(recording->steps.items);
+    free(recording->copies.items);
+    free(recording->accesses.items);
+    free(recording->after.items);
+    free(recording->costs.items);
+    *recording = (struct recording){0};
+}

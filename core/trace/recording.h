@@ -1,0 +1,141 @@
+/* A run, or a graph that has not run, in memory: what the recorder fills and the tools read. See doc/tracing.md.
+ *
+ * Times are seconds, from heddle_start() where they are moments, and negative if unknown. Devices are numbered by
+ * memory: 0 is the host with its CPUs, and GPU g is g + 1. Every index points backwards, or is NO_INDEX. */
+#ifndef CORE_TRACE_RECORDING_H
+#define CORE_TRACE_RECORDING_H
+
+#include "core/trace/array.h"
+
+#include <heddle/heddle.h>
+
+enum { RECORDING_VERSION = 1, NO_INDEX = -1 };
+
+/* CPU workers come first. */
+struct recorded_worker {
+    char *model;
+    int device, sm;
+    double speed;
+    size_t memory, budget;
+    bool is_virtual;
+};
+
+struct recorded_link {
+    int from, to;
+    double latency, bandwidth;
+    bool is_measured;
+    size_t copies, bytes;
+};
+
+struct recorded_kernel {
+    char *name;         /* Valid UTF-8, but it may hold any character. */
+    heddle_needs needs; /* Its `device` also says which kinds it has a function for. */
+    bool holds_successors;
+};
+
+/* A buffer, or a part of its parent. */
+struct recorded_data {
+    char *name; /* NULL in a trace. */
+    int parent;
+    size_t row, column; /* In the parent. */
+    size_t rows, columns, element_size;
+    bool is_temporary, is_pinned; /* Of a buffer. */
+    bool is_internal;             /* A reduction's partial, which a replay leaves to the core. */
+    int identity, combine;        /* Its reduction's kernels; they may be NO_INDEX in a graph written by hand. */
+};
+
+/* No data comes twice in one step. */
+struct recorded_access {
+    int data;
+    heddle_mode mode;
+};
+
+/* Acquires and unregistrations do not block: where the program did, a STEP_WAIT for them follows. */
+enum step_kind {
+    STEP_TASK,
+    STEP_ACQUIRE, /* These five have one access. */
+    STEP_UNREGISTER,
+    STEP_DISCARD,
+    STEP_PREFETCH,
+    STEP_EVICT,
+    STEP_RELEASE, /* Of the acquire `target`. */
+    STEP_WAIT,    /* For the step `target`, or with NO_INDEX for all tasks. */
+    STEP_KINDS
+};
+
+enum outcome { OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED, OUTCOMES };
+
+/* A stretch of one of the recording's arrays. */
+struct range {
+    uint32_t first, count;
+};
+
+/* One call of the program's. */
+struct step {
+    enum step_kind kind;
+    int target;            /* A step; or for a hint, a device. */
+    double at;             /* When the call was made. */
+    double start, end;     /* When a task ran. A wait has only an end. */
+    struct range accesses; /* The rest is for tasks. */
+    struct range after;
+    /* Predicted by the end of the run, by device; read them with recording_cost(). */
+    struct range costs;
+    uint64_t fits; /* A bit for each device that could run it; all bits of a kind in a graph written by hand. */
+    size_t scratch;
+    double work;
+    int kernel, priority;
+    heddle_device device; /* The kind that it was pinned to. */
+    int pinned;           /* The worker that it was pinned to. */
+    int worker, stream;   /* Where it ran. */
+    float predicted;      /* For that worker, just before. */
+    float measured;       /* From start to end; on a GPU, less what is charged to kernels that ran beside it. */
+    enum outcome outcome;
+    bool is_internal; /* It combines a reduction's partials or frees one, which a replay leaves to the core. */
+};
+
+struct recorded_copy {
+    int from, to;
+    double start, end;
+    size_t bytes;
+    bool is_staged;
+};
+
+struct recording {
+    char *sched;           /* NULL in a graph written by hand, which need have no workers or links either. */
+    double duration;       /* Until all data was home. */
+    size_t pending_window; /* Or 0. */
+    size_t lost;           /* Events that there was no memory for. */
+    int cpu_count, gpu_count;
+    /* Each has `items` and `count`. */
+    ARRAY(struct recorded_worker) workers;
+    ARRAY(struct recorded_link) links;
+    ARRAY(struct recorded_kernel) kernels;
+    ARRAY(struct recorded_data) data;
+    ARRAY(struct step) steps; /* In the order of submission. */
+    ARRAY(struct recorded_copy) copies;
+    ARRAY(struct recorded_access) accesses;
+    ARRAY(int) after; /* Steps that are tasks. */
+    ARRAY(float) costs;
+};
+
+/* The file's words for step kinds, outcomes, kinds of device and modes. Each list ends with NULL. */
+extern const char *const step_words[], *const outcome_words[], *const device_words[], *const mode_words[];
+extern const heddle_mode modes_by_word[];
+
+/* A step of that kind with nothing known. */
+struct step step_blank(enum step_kind kind);
+
+/* The task's predicted time on a device, or negative. The last GPU's that is given stands for all further GPUs. */
+double recording_cost(const struct recording *recording, const struct step *task, int device);
+
+struct short_name {
+    char text[16];
+};
+
+/* "host" or "gpu 0"; and "cpu 3" or "gpu 0". */
+struct short_name device_name(int device);
+struct short_name worker_name(const struct recording *recording, int worker);
+
+void recording_free(struct recording *recording);
+
+#endif
