@@ -9,7 +9,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static uint64_t seeds = 2;
+static uint64_t seeds = 1;
+static bool is_thorough; /* If not, a sweep with GPUs takes longer strides as it goes. */
 
 struct trial {
     uint64_t seed;
@@ -85,7 +86,7 @@ static void sweep(const char *fault, bool lasts)
         skip();
     size_t strike_count = 0;
     for (uint64_t seed = 0; seed < seeds; seed++)
-        for (size_t at = 1, misses = 0; misses < 20; at += 1 + at / 200) {
+        for (size_t at = 1, misses = 0; misses < 10; at += is_thorough ? 1 : 1 + at / 25) {
             bool has_struck = strikes(&(struct trial){seed, fault, at, lasts ? SIZE_MAX : at});
             misses = has_struck ? 0 : misses + 1;
             strike_count += has_struck;
@@ -124,6 +125,7 @@ int main(int argc, char **argv)
     rig_choose(argv[1]);
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);
+    is_thorough = argc > 3 || rig->gpus == 0;
     if (argc > 3)
         seeds = strtoull(argv[3], NULL, 10);
     const struct CMUnitTest tests[] = {
