@@ -25,6 +25,7 @@ extern "C" {
 
 #define HEDDLE_MAX_ARGS 1024    /**< Arguments of one task. */
 #define HEDDLE_MAX_PARAMS 65536 /**< Bytes of parameters of one task. */
+#define HEDDLE_MAX_BATCH_ARGS 8 /**< Arguments of a task that can be batched. */
 #define HEDDLE_MAX_GPUS 62      /**< GPUs in one runtime. */
 #define HEDDLE_MAX_CPUS 4096    /**< CPU workers in one runtime. */
 
@@ -235,6 +236,10 @@ typedef struct heddle_kernel_desc {
     unsigned version;      /**< Raise it when the kernel's speed changes. */
     /** Predicts seconds in place of the learnt model; a negative answer leaves it to the model. Any thread calls it. */
     double (*cost)(const heddle_cost_query *query);
+    /** Does the work of several tasks in one call: see heddle_batch_size(). `cpu_batch` stands in for it on virtual
+     * GPUs. A task with no company gets `cuda` or `cpu`, so those are needed too. */
+    heddle_function cuda_batch, cpu_batch;
+    bool is_capturable; /**< Its CUDA function keeps the promises of heddle/graph.h, and may go into a CUDA graph. */
 } heddle_kernel_desc;
 
 HEDDLE_API heddle_status heddle_kernel_create_sized(heddle_runtime *runtime, const heddle_kernel_desc *desc,
@@ -260,6 +265,18 @@ HEDDLE_API void *heddle_scratch(const heddle_job *job);
 HEDDLE_API int heddle_job_gpu(const heddle_job *job);
 HEDDLE_API heddle_worker *heddle_job_worker(const heddle_job *job);
 HEDDLE_API void *heddle_job_context(const heddle_job *job);
+
+/** A batch is the independent tasks that a GPU holds of one kernel, with arguments of the same shapes; their parameters
+ *  may differ. The batch function gets the first one's job, and what it returns counts for all. Tasks that reduce, or
+ *  have more than HEDDLE_MAX_BATCH_ARGS arguments, are never batched. Outside a batch function the size is 1. */
+HEDDLE_API size_t heddle_batch_size(const heddle_job *job);
+
+/** The job of the batch's task number @p index, or NULL past the last. */
+HEDDLE_API heddle_job *heddle_batch_job(heddle_job *job, size_t index);
+
+/** An array in the GPU's memory of each task's pointer for argument @p index, as `cublasDgemmBatched` takes it.
+ *  NULL past the last argument, and outside a batch function. */
+HEDDLE_API void *const *heddle_batch_pointers(const heddle_job *job, size_t index);
 
 /* ---- Data ---- */
 
