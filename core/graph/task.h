@@ -75,7 +75,8 @@ enum task_flag {
     TASK_SETTLES = 8,
     TASK_COMMUTES = 16,
     TASK_REDUCES = 32,
-    TASK_COMBINES = 64 /* Two partials, or the last one and the data. */
+    TASK_COMBINES = 64, /* Two partials, or the last one and the data. */
+    TASK_IGNORED = 128  /* By the policy. */
 };
 
 /* The two halves of a count of predecessors, or of an epoch's members. */

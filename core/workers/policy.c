@@ -56,7 +56,7 @@ void policy_offer(struct agent *agent, struct task *task)
         return;
     }
     heddle_worker *only = only_worker(task, fits);
-    bool is_asked = !only || runtime->chosen_policy->flags & HEDDLE_POLICY_SEES_ALL;
+    bool is_asked = !(task->flags & TASK_IGNORED) && (!only || runtime->chosen_policy->flags & HEDDLE_POLICY_SEES_ALL);
     const heddle_policy *policy = is_asked ? policy_enter(runtime) : NULL;
     if (!policy) {
         if (only)

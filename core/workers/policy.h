@@ -41,13 +41,15 @@ static inline void policy_submitted(struct task *task)
 
 static inline void policy_started(struct task *task, heddle_worker *worker)
 {
-    POLICY_TELL(worker->runtime, started, worker->runtime->policy_state, task_for_policy(task), worker);
+    if (!(task->flags & TASK_IGNORED))
+        POLICY_TELL(worker->runtime, started, worker->runtime->policy_state, task_for_policy(task), worker);
 }
 
 static inline void policy_retired(struct task *task)
 {
     heddle_runtime *runtime = task_runtime(task);
-    POLICY_TELL(runtime, retired, runtime->policy_state, task_for_policy(task));
+    if (!(task->flags & TASK_IGNORED))
+        POLICY_TELL(runtime, retired, runtime->policy_state, task_for_policy(task));
 }
 
 /* Returns whether the policy has such a hook. */

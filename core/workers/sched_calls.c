@@ -80,6 +80,12 @@ void heddle_sched_set_rank(heddle_sched_task *task, double rank)
         poke(&runtime->has_priorities, true);
 }
 
+void heddle_sched_ignore(heddle_sched_task *task)
+{
+    if (task && peek(&core_task(task)->stage) == STAGE_BLOCKED)
+        core_task(task)->flags |= TASK_IGNORED;
+}
+
 void **heddle_sched_word(heddle_sched_task *task)
 {
     return &core_task(task)->policy_word;
@@ -114,6 +120,35 @@ void heddle_sched_successors(heddle_sched_task *task, void (*visit)(heddle_sched
              waiter = waiter->next)
             if (waiter->task->kernel->operation == OP_TASK)
                 visit(task_for_policy(waiter->task), argument);
+}
+
+static size_t common_extent(const struct box *a, const struct box *b, int axis)
+{
+    size_t low = a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis];
+    size_t high = a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis];
+    return high > low ? high - low : 0;
+}
+
+static size_t bytes_read(const struct task *task, const struct data *data)
+{
+    size_t elements = 0;
+    for (const struct access *access = task->accesses; access < task->accesses + task->access_count; access++) {
+        const struct data *read = access_named(access);
+        if (access->mode & HEDDLE_READ && !access->is_repeat && read->buffer == data->buffer)
+            elements += common_extent(&read->box, &data->box, ROWS) * common_extent(&read->box, &data->box, COLUMNS);
+    }
+    return elements * data->buffer->element_size;
+}
+
+size_t heddle_sched_passed_bytes(const heddle_sched_task *task, const heddle_sched_task *successor)
+{
+    const struct task *ours = core_task(task);
+    size_t bytes = 0;
+    for (const struct access *access = ours->accesses; access < ours->accesses + ours->access_count; access++)
+        if (access->mode & HEDDLE_WRITE && !access->is_repeat)
+            bytes +=
+                successor ? bytes_read(core_task(successor), access_named(access)) : data_bytes(access_named(access));
+    return bytes;
 }
 
 heddle_worker *heddle_sched_predecessor_gpu(const heddle_sched_task *task)
@@ -169,6 +204,11 @@ bool heddle_sched_wants_sample(const heddle_sched_task *task, const heddle_worke
     const struct task *ours = core_task(task);
     return heddle_sched_fits(task, worker) && !(ours->kernel->desc.cost && ask_cost_function(ours, worker) >= 0) &&
            models_wants_sample(ours->model, worker->gpu_index + 1);
+}
+
+bool heddle_sched_is_calibrating(const heddle_runtime *runtime)
+{
+    return runtime->config.models == HEDDLE_MODELS_CALIBRATE;
 }
 
 size_t heddle_sched_missing_bytes(const heddle_sched_task *task, const heddle_worker *worker)

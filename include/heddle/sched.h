@@ -68,6 +68,9 @@ HEDDLE_API bool heddle_sched_take_back(heddle_sched_task *task);
 /** Among tasks of equal priority the higher rank goes first; the default is 0. Set it while the task is not queued. */
 HEDDLE_API void heddle_sched_set_rank(heddle_sched_task *task, double rank);
 
+/** From the task's `submitted` hook only: the core will share it among all that fit, and call no other hook for it. */
+HEDDLE_API void heddle_sched_ignore(heddle_sched_task *task);
+
 /* ---- Tasks ---- */
 
 /** A word of the policy's own in each task, NULL at first. */
@@ -85,6 +88,9 @@ HEDDLE_API bool heddle_sched_fits(const heddle_sched_task *task, const heddle_wo
  *  maybe for one whose `submitted` hook is still to come. */
 HEDDLE_API void heddle_sched_successors(heddle_sched_task *task,
                                         void (*visit)(heddle_sched_task *successor, void *argument), void *argument);
+
+/** How many of the bytes that the task writes @p successor reads; all that it writes if that is NULL. */
+HEDDLE_API size_t heddle_sched_passed_bytes(const heddle_sched_task *task, const heddle_sched_task *successor);
 
 /** The GPU whose issue of a predecessor made the task placeable, or NULL. */
 HEDDLE_API heddle_worker *heddle_sched_predecessor_gpu(const heddle_sched_task *task);
@@ -105,6 +111,9 @@ HEDDLE_API double heddle_sched_run_time(const heddle_sched_task *task, const hed
 
 /** Whether the models would gain from running the task on the worker: they know too little, or nothing recent. */
 HEDDLE_API bool heddle_sched_wants_sample(const heddle_sched_task *task, const heddle_worker *worker);
+
+/** Whether the run is a calibration, where samples are worth any delay. */
+HEDDLE_API bool heddle_sched_is_calibrating(const heddle_runtime *runtime);
 
 /** How many bytes of the task's inputs are not in the worker's memory, and how long they would take to get there. */
 HEDDLE_API size_t heddle_sched_missing_bytes(const heddle_sched_task *task, const heddle_worker *worker);
