@@ -8,6 +8,9 @@ target_link_libraries(bench_tasks_heddle PRIVATE bench_harness example_common)
 add_executable(bench_scale scale.c)
 target_link_libraries(bench_scale PRIVATE example_common)
 
+add_executable(bench_policies policies/main.c policies/graph.c policies/bound.c)
+target_link_libraries(bench_policies PRIVATE example_common)
+
 if(HEDDLE_HAVE_CUDA)
     add_executable(bench_kernel_chain kernel_chain.cu)
     target_link_libraries(bench_kernel_chain PRIVATE example_common)

@@ -9,6 +9,7 @@
 #include "core/memory/transfer.h"
 #include "core/models/models.h"
 #include "core/settings.h"
+#include "core/simulation/simulation.h"
 #include "core/workers/policy.h"
 
 #include <stdlib.h>
@@ -63,14 +64,16 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
     poke(&runtime->retired_goal, UINT64_MAX);
     tasks_init(runtime);
     kernels_init(runtime);
+    if (runtime->simulation)
+        simulation_attach(runtime);
 
     heddle_status status;
     if ((status = policy_choose(runtime, config)))
         return status;
     runtime->config = *config;
     if ((status = gpus_open(runtime, config)) ||
-        (status = topology_open(runtime->gpu_count > 0 && !runtime->driver->is_virtual, &runtime->topology,
-                                &runtime->host)) ||
+        (!runtime->simulation && (status = topology_open(runtime->gpu_count > 0 && !runtime->driver->is_virtual,
+                                                         &runtime->topology, &runtime->host))) ||
         (status = workers_create(runtime, config)) || (status = open_models(runtime, config)))
         return status;
     size_t memories = (size_t)runtime->gpu_count + 1;
@@ -114,7 +117,8 @@ static heddle_status destroy_with(heddle_runtime *runtime, heddle_status status)
     return fail(status, "%s", message);
 }
 
-heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddle_runtime **runtime)
+heddle_status runtime_start(const heddle_config *config, size_t size, struct simulation *simulation,
+                            heddle_runtime **runtime)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -132,10 +136,16 @@ heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddl
         return fail_no_memory("the runtime");
     memset(made, 0, sizeof *made);
     made->config = given;
+    made->simulation = simulation;
     if ((status = build(made, &resolved)))
         return destroy_with(made, status);
     *runtime = made;
     return HEDDLE_OK;
+}
+
+heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddle_runtime **runtime)
+{
+    return runtime_start(config, size, NULL, runtime);
 }
 
 heddle_status heddle_stop(heddle_runtime *runtime)
@@ -146,5 +156,8 @@ heddle_status heddle_stop(heddle_runtime *runtime)
     if (status)
         failure_record(&runtime->failures, status, true);
     data_bring_all_home(runtime);
-    return destroy_with(runtime, failure_report(&runtime->failures));
+    struct simulation *simulation = runtime->simulation;
+    status = destroy_with(runtime, failure_report(&runtime->failures));
+    simulation_destroy(simulation);
+    return status;
 }

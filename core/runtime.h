@@ -49,6 +49,8 @@ struct heddle_runtime {
     struct driver_platform *platform;
     struct models *models;
     double started_at;
+    struct simulation *simulation; /* If there is one, there are no threads and no topology, */
+    const double *virtual_now;     /* and this is the clock. */
     int cpu_count, gpu_count;
     heddle_worker *workers; /* CPUs first. */
     struct gpu *gpus;
@@ -93,13 +95,17 @@ struct heddle_runtime {
     struct failures failures;
 };
 
+/* heddle_start(), with a simulation or NULL. The runtime owns that once it has started. */
+heddle_status runtime_start(const heddle_config *config, size_t size, struct simulation *simulation,
+                            heddle_runtime **runtime);
+
 /* HEDDLE_INVALID for NULL, and in a forked child. */
 heddle_status runtime_check(const heddle_runtime *runtime);
 
 /* Seconds since the start. */
 static inline double runtime_now(const heddle_runtime *runtime)
 {
-    return clock_now() - runtime->started_at;
+    return runtime->simulation ? *runtime->virtual_now : clock_now() - runtime->started_at;
 }
 
 static inline int runtime_worker_count(const heddle_runtime *runtime)

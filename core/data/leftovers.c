@@ -3,6 +3,7 @@
 #include "core/data/reduction.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
+#include "core/simulation/simulation.h"
 
 /* A walk over all whole buffers. */
 struct sweep {
@@ -73,6 +74,8 @@ void data_bring_all_home(heddle_runtime *runtime)
                 residency_record_failure(runtime, sweep.status, true);
             return;
         }
+        if (runtime->simulation)
+            simulation_run_out(runtime);
         while (!stamp_has_ended(runtime, sweep.awaited))
             futex_sleep(&(atomic_uint){0}, 0, 50e-6);
     }

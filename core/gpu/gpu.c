@@ -151,7 +151,8 @@ static bool open_gpu(heddle_runtime *runtime, const heddle_config *config, int c
 
 heddle_status gpus_open(heddle_runtime *runtime, const heddle_config *config)
 {
-    runtime->driver = config->machine ? &sim_driver : &cuda_driver;
+    if (!runtime->simulation)
+        runtime->driver = config->machine ? &sim_driver : &cuda_driver;
     if (config->gpus == HEDDLE_NONE)
         return HEDDLE_OK;
     int cards = 0;

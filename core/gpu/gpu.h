@@ -92,6 +92,11 @@ static inline struct flight *gpu_flight(struct gpu *gpu, stamp at)
 
 bool gpu_is_busy(const struct gpu *gpu);
 
+static inline bool gpu_has_work_outstanding(const struct gpu *gpu)
+{
+    return gpu->stalled || gpu->reserved_count > 0 || gpu_is_busy(gpu);
+}
+
 /* The GPU's worker, once it is lost: waits until nothing on it can touch memory, and ends every stamp on it. */
 void gpu_abandon(struct gpu *gpu, struct agent *agent);
 

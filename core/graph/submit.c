@@ -6,6 +6,7 @@
 #include "core/graph/order.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
+#include "core/simulation/simulation.h"
 
 #include <math.h>
 
@@ -213,6 +214,8 @@ heddle_status heddle_submit_sized(const heddle_task_desc *desc, size_t size, siz
     if ((status = runtime_check(agent.runtime)) || (status = check_desc(desc)) ||
         (status = wait_for_room(agent.runtime)))
         return status;
+    if (agent.runtime->simulation)
+        simulation_charge_submit(agent.runtime);
     lock_take(&agent.runtime->order);
     return order_leave(&agent, submit_locked(&agent, desc, access_size, task));
 }

@@ -2,6 +2,7 @@
 #include "core/graph/wait.h"
 
 #include "core/graph/deadlock.h"
+#include "core/simulation/simulation.h"
 #include "core/workers/policy.h"
 
 #include <limits.h>
@@ -9,7 +10,6 @@
 #include <sched.h>
 
 #define SPIN_SECONDS 50e-6
-#define PATROL_SECONDS 0.05
 /* Workers that retire nothing for this long may be waiting for the submitter itself. */
 #define STALL_SECONDS 1.0
 #define MOST_DOOMED_BYTES ((size_t)1 << 30)
@@ -85,6 +85,9 @@ heddle_status wait_until(heddle_runtime *runtime, const struct wait *wait)
     if (status || wait->is_over(wait->argument))
         return status;
 
+    if (runtime->simulation)
+        return (status = check_own_acquires(runtime, wait)) ? status : simulation_wait(runtime, wait);
+
     double now = clock_now(), spin_end = now + SPIN_SECONDS, next_patrol = now;
     double deadline = wait->seconds < 0 ? INFINITY : now + wait->seconds;
     struct patrol patrol = {0};
@@ -148,6 +151,8 @@ static uint64_t count_pending(heddle_runtime *runtime)
 static bool wait_while_advancing(heddle_runtime *runtime)
 {
     const struct wait wait = {.is_over = has_room, .argument = runtime};
+    if (runtime->simulation)
+        return simulation_run_until(runtime, &wait);
     uint64_t progress = workers_progress(runtime);
     double last_progress = clock_now();
     for (int idle_looks = 0; !listen(runtime, &wait, idle_looks ? 1e-3 : 5e-3);) {

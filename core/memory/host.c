@@ -24,7 +24,7 @@ static struct gpu *any_living_gpu(heddle_runtime *runtime)
 bool buffer_is_pinned(heddle_runtime *runtime, struct buffer *buffer)
 {
     if (buffer->pinning == PINNING_UNKNOWN) {
-        struct gpu *gpu = buffer->is_temporary ? NULL : any_living_gpu(runtime);
+        struct gpu *gpu = buffer->is_temporary && !runtime->simulation ? NULL : any_living_gpu(runtime);
         buffer->pinning =
             gpu && gpu->driver->is_pinned(gpu->device, peek(&buffer->base), buffer->bytes) ? PINNING_YES : PINNING_NO;
     }

@@ -53,6 +53,9 @@ bool models_wants_sample(struct shape_model *shape, int device);
 /* Called as each task starts: whether to time this one. All at first, then a share that keeps the cost negligible. */
 bool models_should_time(struct shape_model *shape, int device);
 
+/* Makes that share the same tasks as on a new thread, for a repeatable run. */
+void models_restart_draws(void);
+
 /* A negative or NaN time is dropped, and so is a kernel's first on each device in this process. */
 void models_observe(struct shape_model *shape, int device, double work, double seconds);
 

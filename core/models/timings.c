@@ -121,10 +121,16 @@ bool models_wants_sample(struct shape_model *shape, int device)
     return peek(&timing->is_wanted);
 }
 
+/* A draw rather than a count: it needs no shared write, and cannot fall into step with a program's loops. */
+static _Thread_local uint64_t draw;
+
+void models_restart_draws(void)
+{
+    draw = 0;
+}
+
 bool models_should_time(struct shape_model *shape, int device)
 {
-    /* A draw rather than a count: it needs no shared write, and cannot fall into step with a program's loops. */
-    static _Thread_local uint64_t draw;
     unsigned period = shape ? peek(&shape->timings[family_of(shape, device)].period) : 0;
     if (period <= 1)
         return period == 1;

@@ -336,16 +336,11 @@ bool gpu_worker_step(heddle_worker *worker)
     return is_busy;
 }
 
-static bool has_work_outstanding(const struct gpu *gpu)
-{
-    return gpu->stalled || gpu->reserved_count > 0 || gpu_is_busy(gpu);
-}
-
 /* Takes no step while it counts as resting, since a step may run the program's code. */
 static void rest(heddle_worker *worker)
 {
     struct gpu *gpu = worker->gpu;
-    enum rest how = has_work_outstanding(gpu) ? NAPPING : ASLEEP;
+    enum rest how = gpu_has_work_outstanding(gpu) ? NAPPING : ASLEEP;
     atomic_store(&worker->rest, how);
     if (!atomic_load(&worker->is_nudged) && (how == NAPPING || !worker_has_queued(worker)))
         futex_sleep(&worker->rest, how, how == NAPPING ? NAP_SECONDS : -1);
@@ -365,7 +360,7 @@ void gpu_worker_main(heddle_worker *worker)
         }
         double now = clock_now();
         idle_since = idle_since > 0 ? idle_since : now;
-        if (now - idle_since > (has_own_core && has_work_outstanding(gpu) ? BUSY_SPIN_SECONDS : SPIN_SECONDS))
+        if (now - idle_since > (has_own_core && gpu_has_work_outstanding(gpu) ? BUSY_SPIN_SECONDS : SPIN_SECONDS))
             rest(worker);
         else if (has_own_core && now - idle_since < SPIN_SECONDS)
             spin_pause(4);

@@ -59,6 +59,8 @@ static inline bool policy_idle(heddle_worker *worker)
     return worker->runtime->chosen_policy->idle;
 }
 
+#define PATROL_SECONDS 0.05
+
 /* What a waiting thread has seen of the workers so far. */
 struct patrol {
     uint64_t progress;
@@ -67,6 +69,9 @@ struct patrol {
 
 /* Now and then while the program waits: tells the policy so, and frees tasks that it would keep for ever. */
 void policy_patrol(heddle_runtime *runtime, struct patrol *patrol);
+
+/* What a cost function answers for the task. */
+double task_ask_cost(const struct task *task, const heddle_worker *worker, double (*cost)(const heddle_cost_query *));
 
 /* Seconds by the kernel's cost function or its model; negative if neither knows. */
 double task_predict(const struct task *task, const heddle_worker *worker);

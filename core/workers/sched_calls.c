@@ -174,7 +174,7 @@ double heddle_sched_ready_at(const heddle_sched_task *task)
     return stamp_has_ended(runtime, after) ? 0 : peek(&gpu_flight(&runtime->gpus[stamp_gpu(after)], after)->ends_at);
 }
 
-static double ask_cost_function(const struct task *task, const heddle_worker *worker)
+double task_ask_cost(const struct task *task, const heddle_worker *worker, double (*cost)(const heddle_cost_query *))
 {
     heddle_view views[task->access_count + 1];
     const heddle_view *args[task->access_count + 1];
@@ -183,13 +183,13 @@ static double ask_cost_function(const struct task *task, const heddle_worker *wo
         views[i].ptr = NULL;
         args[i] = &views[i];
     }
-    return task->kernel->desc.cost(&(heddle_cost_query){worker, args, task->access_count, task_params(task),
-                                                        task_work(task), task->kernel->desc.context});
+    return cost(&(heddle_cost_query){worker, args, task->access_count, task_params(task), task_work(task),
+                                     task->kernel->desc.context});
 }
 
 double task_predict(const struct task *task, const heddle_worker *worker)
 {
-    double seconds = task->kernel->desc.cost ? ask_cost_function(task, worker) : -1;
+    double seconds = task->kernel->desc.cost ? task_ask_cost(task, worker, task->kernel->desc.cost) : -1;
     return seconds >= 0 && isfinite(seconds) ? seconds
                                              : models_predict(task->model, worker->gpu_index + 1, task_work(task));
 }
@@ -202,7 +202,8 @@ double heddle_sched_run_time(const heddle_sched_task *task, const heddle_worker 
 bool heddle_sched_wants_sample(const heddle_sched_task *task, const heddle_worker *worker)
 {
     const struct task *ours = core_task(task);
-    return heddle_sched_fits(task, worker) && !(ours->kernel->desc.cost && ask_cost_function(ours, worker) >= 0) &&
+    return heddle_sched_fits(task, worker) &&
+           !(ours->kernel->desc.cost && task_ask_cost(ours, worker, ours->kernel->desc.cost) >= 0) &&
            models_wants_sample(ours->model, worker->gpu_index + 1);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/gpu/gpu.h"
 #include "core/graph/wait.h"
+#include "core/simulation/simulation.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +41,8 @@ heddle_status workers_create(heddle_runtime *runtime, const heddle_config *confi
         worker->gpu = index < cpus ? NULL : &runtime->gpus[worker->gpu_index];
         snprintf(worker->name, sizeof worker->name, worker->gpu ? "gpu %d" : "cpu %d",
                  worker->gpu ? index - cpus : index);
-        worker->seat = topology_seat(runtime->topology, worker->gpu ? worker->gpu->card.pci_bus_id : NULL);
+        const char *card = worker->gpu ? worker->gpu->card.pci_bus_id : NULL;
+        worker->seat = runtime->topology ? topology_seat(runtime->topology, card) : (struct seat){-1, -1};
         worker->queue.worker = worker;
         worker->agent = (struct agent){.runtime = runtime, .worker = worker};
         poke(&worker->room, 1);
@@ -65,6 +67,8 @@ static void *worker_main(void *argument)
 
 heddle_status workers_start(heddle_runtime *runtime)
 {
+    if (runtime->simulation)
+        return simulation_start_workers(runtime);
     for (heddle_worker *worker = runtime->workers; worker < runtime->workers + runtime_worker_count(runtime);
          worker++) {
         char name[16];
@@ -110,7 +114,10 @@ bool worker_wake(heddle_worker *worker)
         atomic_fetch_add(&worker->runtime->searching_cpus, 1);
         atomic_fetch_sub(&worker->runtime->sleeping_cpus, 1);
     }
-    futex_wake(&worker->rest, 1);
+    if (worker->runtime->simulation)
+        simulation_wake(worker);
+    else
+        futex_wake(&worker->rest, 1);
     return true;
 }
 

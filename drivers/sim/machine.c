@@ -205,7 +205,7 @@ static heddle_status add_gpus(json_t *entry, const struct card *defaults, struct
 static heddle_status read_machine(json_t *root, struct machine *machine)
 {
     struct card defaults = {.model = "Virtual GPU", .sm = 80, .speed = 1, .host_bandwidth = 12e9, .latency = 10e-6};
-    uint64_t version = 1, cpus = 0;
+    uint64_t version = 1, cpus = UINT64_MAX;
     json_t *gpus = NULL;
     struct key keys[] = {{"version", &WHOLE, .target = &version},
                          {"gpus", &LIST, .target = &gpus, .is_required = true},
@@ -221,9 +221,10 @@ static heddle_status read_machine(json_t *root, struct machine *machine)
                     "its \"version\" is not 1, the only one that this Heddle reads; use a newer Heddle");
     if (status != HEDDLE_OK)
         return status;
-    if (cpus > HEDDLE_MAX_CPUS)
+    if (cpus > HEDDLE_MAX_CPUS && cpus != UINT64_MAX)
         return fail(HEDDLE_LIMIT, "\"cpus\" is more than the limit of %d; give fewer", HEDDLE_MAX_CPUS);
-    machine->cpus = (int)cpus;
+    if (cpus != UINT64_MAX)
+        machine->cpus = cpus > 0 ? (int)cpus : HEDDLE_NONE;
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         status = add_gpus(json_array_get(gpus, i), &defaults, machine);
         if (status != HEDDLE_OK)

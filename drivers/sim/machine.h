@@ -20,7 +20,7 @@ struct machine_gpu {
 
 struct machine {
     uint64_t seed;
-    int cpus; /* 0 if the file does not say. */
+    int cpus; /* HEDDLE_NONE for none, and 0 if the file does not say. */
     int gpu_count;
     struct machine_gpu gpus[HEDDLE_MAX_GPUS]; /* With each "count" spelt out. */
 };

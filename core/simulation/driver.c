@@ -1,0 +1,323 @@
+/* GPUs that only take time. A GPU runs one kernel at a time, in the order in which they get to the head of a stream.
+ * The core feeds each direction of a link from one stream, so copies need no other queue. */
+#include "core/simulation/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct device {
+    struct simulation *simulation;
+    int index;
+    double free_at;
+};
+
+struct timed_stream {
+    struct actor actor;
+    struct device *device;
+    struct list commands;
+    uint64_t enqueued, done;
+    struct list waiters; /* Streams. */
+    struct list_node of_waiters;
+};
+
+/* A place on a stream: after so many commands. */
+struct place {
+    struct timed_stream *stream;
+    uint64_t number;
+};
+
+struct event {
+    struct place place;
+    double time;
+};
+
+struct command {
+    struct list_node node;
+    double not_before;
+    struct place awaited;
+    double seconds;
+    bool is_kernel, has_begun;
+    struct event *event; /* To record. */
+};
+
+static struct device *as_device(struct driver_device *device)
+{
+    return (struct device *)device;
+}
+
+static bool is_reached(struct place place)
+{
+    return !place.stream || place.stream->done >= place.number;
+}
+
+/* ---- The device's side ---- */
+
+static void complete(struct timed_stream *stream, struct command *command)
+{
+    struct simulation *simulation = stream->device->simulation;
+    struct event *event = command->event;
+    list_remove(&stream->commands, &command->node);
+    free(command);
+    stream->done++;
+    if (!event)
+        return;
+    if (event->place.stream == stream && event->place.number == stream->done)
+        event->time = simulation->agenda.now;
+    LIST_EACH (struct timed_stream, waiter, &stream->waiters, of_waiters)
+        agenda_add(&simulation->agenda, &waiter->actor, 0);
+    stream->waiters = (struct list){0};
+    worker_wake(simulation->runtime->gpus[stream->device->index].worker);
+}
+
+static void step_stream(struct actor *actor)
+{
+    struct timed_stream *stream = CONTAINER(actor, struct timed_stream, actor);
+    struct device *device = stream->device;
+    struct agenda *agenda = &device->simulation->agenda;
+    LIST_EACH (struct command, command, &stream->commands, node) {
+        if (!is_reached(command->awaited)) {
+            list_append(&command->awaited.stream->waiters, &stream->of_waiters);
+            return;
+        }
+        if (!command->has_begun && command->not_before <= agenda->now) {
+            command->has_begun = true;
+            command->not_before = fmax(agenda->now, command->is_kernel ? device->free_at : 0) + command->seconds;
+            if (command->is_kernel)
+                device->free_at = command->not_before;
+        }
+        if (command->not_before > agenda->now) {
+            agenda_add(agenda, actor, command->not_before);
+            return;
+        }
+        complete(stream, command);
+    }
+}
+
+/* ---- The host's side ---- */
+
+static enum driver_status enqueue(struct driver_stream *handle, struct command wanted, double host_seconds)
+{
+    struct timed_stream *stream = (struct timed_stream *)handle;
+    struct agenda *agenda = &stream->device->simulation->agenda;
+    struct command *command = malloc(sizeof *command);
+    if (!command)
+        return DRIVER_FAILED;
+    agenda->spent += host_seconds;
+    *command = wanted;
+    command->not_before = agenda->now + agenda->spent + DEVICE_DELAY_SECONDS;
+    if (!stream->commands.first)
+        agenda_add(agenda, &stream->actor, command->not_before);
+    list_append(&stream->commands, &command->node);
+    stream->enqueued++;
+    return DRIVER_OK;
+}
+
+static enum driver_status launch(struct driver_device *device, struct driver_stream *stream, int (*run)(void *argument),
+                                 void *argument, int *code) // NOLINT(readability-non-const-parameter)
+{
+    (void)device, (void)run, (void)code;
+    const struct flight *flight = argument;
+    double seconds = simulation_duration(flight->task, flight->stream->gpu->worker);
+    return enqueue(stream, (struct command){.seconds = seconds, .is_kernel = true}, ENQUEUE_SECONDS);
+}
+
+static int memory_of(struct copy_end end)
+{
+    return end.device ? as_device(end.device)->index + 1 : 0;
+}
+
+static enum driver_status copy(struct driver_device *device, struct driver_stream *stream, const struct copy *copy)
+{
+    struct simulated_link link = as_device(device)->simulation->links[memory_of(copy->from)][memory_of(copy->to)];
+    double seconds = link.latency + (double)(copy->width * copy->columns) / link.bandwidth;
+    return enqueue(stream, (struct command){.seconds = fmin(seconds, HEDDLE_MAX_DURATION)}, ENQUEUE_SECONDS);
+}
+
+static enum driver_status record(struct driver_device *device, struct driver_stream *handle, struct driver_event *event)
+{
+    (void)device;
+    struct timed_stream *stream = (struct timed_stream *)handle;
+    ((struct event *)event)->place = (struct place){stream, stream->enqueued + 1};
+    return enqueue(handle, (struct command){.event = (struct event *)event}, EVENT_SECONDS);
+}
+
+static enum driver_status wait(struct driver_device *device, struct driver_stream *stream, struct driver_event *event)
+{
+    (void)device;
+    return enqueue(stream, (struct command){.awaited = ((struct event *)event)->place}, EVENT_SECONDS);
+}
+
+static enum driver_status query(struct driver_device *device, struct driver_event *event)
+{
+    (void)device;
+    return is_reached(((struct event *)event)->place) ? DRIVER_OK : DRIVER_PENDING;
+}
+
+/* With no stagers, the core blocks only for its first event, which is to tell the time of the start. */
+static enum driver_status synchronize(struct driver_device *device, struct driver_event *event)
+{
+    *(struct event *)event = (struct event){.time = as_device(device)->simulation->agenda.now};
+    return DRIVER_OK;
+}
+
+static enum driver_status elapsed(struct driver_device *device, struct driver_event *from, struct driver_event *to,
+                                  double *seconds)
+{
+    (void)device;
+    *seconds = ((struct event *)to)->time - ((struct event *)from)->time;
+    return DRIVER_OK;
+}
+
+/* ---- Making and destroying. Nothing steps any more once the core begins to close a device. ---- */
+
+static heddle_status open_platform(const char *machine, struct driver_platform **platform, int *card_count,
+                                   char absence[256])
+{
+    (void)machine;
+    *absence = '\0';
+    *card_count = ((struct simulation *)*platform)->machine.gpu_count;
+    return HEDDLE_OK;
+}
+
+static void close_platform(struct driver_platform *platform)
+{
+    (void)platform;
+}
+
+static void describe(struct driver_platform *platform, int card, struct card *description)
+{
+    *description = ((struct simulation *)platform)->machine.gpus[card].card;
+}
+
+static void last_error(struct driver_device *device, char reason[256])
+{
+    (void)device;
+    snprintf(reason, 256, "the host had no memory to simulate it; free some");
+}
+
+static enum driver_status device_open(struct driver_platform *platform, int card, int part,
+                                      struct driver_device **handle, size_t *free_memory, char reason[256])
+{
+    (void)part;
+    struct device *device = malloc(sizeof *device);
+    if (!device) {
+        last_error(NULL, reason);
+        return DRIVER_FAILED;
+    }
+    *device = (struct device){.simulation = (struct simulation *)platform, .index = card};
+    *free_memory = device->simulation->machine.gpus[card].card.memory;
+    *handle = (struct driver_device *)device;
+    return DRIVER_OK;
+}
+
+static void device_close(struct driver_device *device)
+{
+    free(device);
+}
+
+static bool connect(struct driver_device *device, struct driver_device *peer)
+{
+    (void)peer;
+    return as_device(device)->simulation->machine.gpus[as_device(device)->index].card.peer_bandwidth > 0;
+}
+
+static enum driver_status stream_create(struct driver_device *device, struct driver_stream **handle)
+{
+    struct timed_stream *stream = malloc(sizeof *stream);
+    if (stream)
+        *stream = (struct timed_stream){.actor.step = step_stream, .device = as_device(device)};
+    *handle = (struct driver_stream *)stream;
+    return stream ? DRIVER_OK : DRIVER_FAILED;
+}
+
+static void stream_destroy(struct driver_device *device, struct driver_stream *stream)
+{
+    (void)device;
+    LIST_EACH (struct command, command, &((struct timed_stream *)stream)->commands, node)
+        free(command);
+    free(stream);
+}
+
+static enum driver_status event_create(struct driver_device *device, bool timed, struct driver_event **event)
+{
+    (void)device, (void)timed;
+    *event = calloc(1, sizeof(struct event));
+    return *event ? DRIVER_OK : DRIVER_FAILED;
+}
+
+static void event_destroy(struct driver_device *device, struct driver_event *event)
+{
+    (void)device;
+    free(event);
+}
+
+/* ---- Memory is only addresses, and no device fails. ---- */
+
+static enum driver_status allocate(struct driver_device *device, size_t bytes, void **address)
+{
+    (void)device, (void)bytes;
+    *address = (void *)POOL_ALIGNMENT; /* The core never compares two regions. */
+    return DRIVER_OK;
+}
+
+static void release(struct driver_device *device, void *address, size_t bytes)
+{
+    (void)device, (void)address, (void)bytes;
+}
+
+static enum driver_status pin(struct driver_device *device, void *address, size_t bytes)
+{
+    (void)device, (void)address, (void)bytes;
+    return DRIVER_OK;
+}
+
+static void unpin(struct driver_device *device, void *address)
+{
+    (void)device, (void)address;
+}
+
+static bool is_pinned(struct driver_device *device, const void *address, size_t bytes)
+{
+    (void)device, (void)address, (void)bytes;
+    return true;
+}
+
+static enum driver_status health(struct driver_device *device)
+{
+    (void)device;
+    return DRIVER_OK;
+}
+
+static void drain(struct driver_device *device)
+{
+    (void)device;
+}
+
+const struct driver timed_driver = {.name = "timed",
+                                    .is_virtual = true,
+                                    .open = open_platform,
+                                    .close = close_platform,
+                                    .describe = describe,
+                                    .device_open = device_open,
+                                    .device_close = device_close,
+                                    .connect = connect,
+                                    .adopt_thread = health,
+                                    .health = health,
+                                    .drain = drain,
+                                    .last_error = last_error,
+                                    .allocate = allocate,
+                                    .free = release,
+                                    .pin = pin,
+                                    .unpin = unpin,
+                                    .is_pinned = is_pinned,
+                                    .stream_create = stream_create,
+                                    .stream_destroy = stream_destroy,
+                                    .event_create = event_create,
+                                    .event_destroy = event_destroy,
+                                    .record = record,
+                                    .wait = wait,
+                                    .query = query,
+                                    .synchronize = synchronize,
+                                    .elapsed = elapsed,
+                                    .copy = copy,
+                                    .launch = launch};

@@ -1,0 +1,85 @@
+/* The program's side of a simulation: time passes while it submits, idles and waits. */
+#include "core/simulation/internal.h"
+#include "core/workers/policy.h"
+
+#include <math.h>
+
+enum { MOST_IDLE_PATROLS = 16 }; /* Enough for the core to take held tasks from a policy. */
+
+/* Returns true as soon as the wait, if there is one, is over. */
+static bool run(struct simulation *simulation, const struct wait *wait, double deadline)
+{
+    bool was_inside_task = is_inside_task, is_over = false;
+    is_inside_task = true;
+    while (!(is_over = wait && wait->is_over(wait->argument)) && agenda_step(&simulation->agenda, deadline))
+        continue;
+    is_inside_task = was_inside_task;
+    if (!is_over && deadline < INFINITY)
+        simulation->agenda.now = deadline;
+    return is_over;
+}
+
+static void pass(struct simulation *simulation, double seconds)
+{
+    double deadline = simulation->agenda.now + simulation->agenda.spent + seconds;
+    simulation->agenda.spent = 0;
+    run(simulation, NULL, deadline);
+}
+
+void simulation_charge_submit(heddle_runtime *runtime)
+{
+    if (is_inside_task)
+        runtime->simulation->agenda.spent += SUBMIT_SECONDS;
+    else
+        pass(runtime->simulation, SUBMIT_SECONDS);
+}
+
+bool simulation_run_until(heddle_runtime *runtime, const struct wait *wait)
+{
+    return run(runtime->simulation, wait, INFINITY);
+}
+
+void simulation_run_out(heddle_runtime *runtime)
+{
+    run(runtime->simulation, NULL, INFINITY);
+}
+
+heddle_status simulation_wait(heddle_runtime *runtime, const struct wait *wait)
+{
+    const struct agenda *agenda = &runtime->simulation->agenda;
+    /* Even a look takes time, so that a program that polls gets somewhere. */
+    double deadline = wait->seconds < 0 ? INFINITY : agenda->now + fmax(wait->seconds, SUBMIT_SECONDS);
+    struct patrol patrol = {0};
+    for (int idle_patrols = 0; !is_inside_task && agenda->now < deadline;) {
+        /* Patrols are skipped while nothing happens, so that a long task costs no more to simulate than a short one. */
+        double next_patrol = fmax(agenda->now + PATROL_SECONDS, agenda->first ? agenda->first->at : 0);
+        policy_patrol(runtime, &patrol);
+        if (run(runtime->simulation, wait, fmin(deadline, next_patrol)))
+            return HEDDLE_OK;
+        idle_patrols = agenda->first || workers_progress(runtime) != patrol.progress ? 0 : idle_patrols + 1;
+        if (idle_patrols == MOST_IDLE_PATROLS && deadline == INFINITY)
+            return fail(HEDDLE_INVALID, "the wait would never end: nothing in the simulation can advance; release "
+                                        "what the program has acquired (heddle_dump() shows what waits for what)");
+        if (idle_patrols == MOST_IDLE_PATROLS)
+            run(runtime->simulation, NULL, deadline);
+    }
+    return fail(HEDDLE_TIMEOUT, "still waiting after %g simulated s; heddle_dump() shows for what", wait->seconds);
+}
+
+double heddle_simulate_now(const heddle_runtime *runtime)
+{
+    return runtime ? runtime_now(runtime) : 0;
+}
+
+heddle_status heddle_simulate_idle(heddle_runtime *runtime, double seconds)
+{
+    heddle_status status = runtime_check(runtime);
+    if (status || (status = wait_check_thread()))
+        return status;
+    if (!runtime->simulation)
+        return fail(HEDDLE_INVALID, "the runtime is not simulated; start it with heddle_simulate_start()");
+    if (!(seconds >= 0 && seconds <= HEDDLE_MAX_DURATION))
+        return fail(HEDDLE_INVALID, "the program cannot idle for %g s; give 0 to %g", seconds, HEDDLE_MAX_DURATION);
+    pass(runtime->simulation, seconds);
+    return HEDDLE_OK;
+}

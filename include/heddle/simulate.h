@@ -1,0 +1,66 @@
+/* Simulation: the real core and policy on a machine that need not exist, in virtual time.
+ *
+ * A simulated runtime is used as any other, but by one thread, and it has none of its own: its workers advance while
+ * the program submits, waits or idles. Callbacks run, but kernel functions do not, and no buffer is touched, so any
+ * addresses that do not overlap can be registered. The same calls give the same times, to the last bit. */
+#ifndef HEDDLE_SIMULATE_H
+#define HEDDLE_SIMULATE_H
+
+#include <heddle/heddle.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HEDDLE_MAX_DURATION 1e6 /**< Seconds. A simulated task or pause takes no longer. */
+
+/** As a virtual GPU, it fits kernels that have a CPU function. */
+typedef struct heddle_simulated_gpu {
+    const char *model; /**< GPUs of one model share their performance models. Default: "Virtual GPU". */
+    int sm;            /**< Ten times the SM version. Default: 80. */
+    size_t memory;     /**< In bytes. Required. */
+    double speed;      /**< Nominal, relative to one CPU core. Default: 1. */
+    uint64_t reserved[4];
+} heddle_simulated_gpu;
+
+/** One direction between two memories: GPUs' indices, or HEDDLE_HOST. */
+typedef struct heddle_simulated_link {
+    int from, to;
+    double latency, bandwidth; /**< In seconds, and bytes per second. */
+} heddle_simulated_link;
+
+typedef struct heddle_simulation {
+    int cpus; /**< CPU workers or HEDDLE_NONE, where neither the configuration nor a machine file says. Default: 1. */
+    /** The GPUs and links, where the configuration names no machine file. A link to or from the host that is not listed
+     *  has 12 GB/s and 10 us, and one between GPUs goes through the host. */
+    const heddle_simulated_gpu *gpus;
+    size_t gpu_count;
+    const heddle_simulated_link *links;
+    size_t link_count;
+    /** The seconds that a task really takes. Default: its kernel's `cost`. Policies never see this, so for a kernel
+     *  with no `cost` they must learn, as on a first run. */
+    double (*duration)(const heddle_cost_query *query);
+} heddle_simulation;
+
+HEDDLE_API heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t config_size,
+                                                     const heddle_simulation *simulation, size_t size,
+                                                     heddle_runtime **runtime);
+
+/** As heddle_start(), except that models are private and no card is split. Either descriptor may be NULL. */
+static inline heddle_status heddle_simulate_start(const heddle_config *config, const heddle_simulation *simulation,
+                                                  heddle_runtime **runtime)
+{
+    return heddle_simulate_start_sized(config, sizeof *config, simulation, sizeof *simulation, runtime);
+}
+
+/** Seconds since the start, by the runtime's clock. */
+HEDDLE_API double heddle_simulate_now(const heddle_runtime *runtime);
+
+/** The program does something else for @p seconds, while the workers go on. Unlike a wait, the policy is not told. */
+HEDDLE_API heddle_status heddle_simulate_idle(heddle_runtime *runtime, double seconds);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
