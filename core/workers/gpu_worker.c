@@ -342,7 +342,8 @@ static void rest(heddle_worker *worker)
     struct gpu *gpu = worker->gpu;
     enum rest how = gpu_has_work_outstanding(gpu) ? NAPPING : ASLEEP;
     atomic_store(&worker->rest, how);
-    if (!atomic_load(&worker->is_nudged) && (how == NAPPING || !worker_has_queued(worker)))
+    bool is_called = atomic_load(&worker->is_nudged) || atomic_load(&worker->runtime->is_stopping);
+    if (!is_called && (how == NAPPING || !worker_has_queued(worker)))
         futex_sleep(&worker->rest, how, how == NAPPING ? NAP_SECONDS : -1);
     atomic_store(&worker->rest, AWAKE);
 }
