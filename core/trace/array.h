@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define ARRAY(type)                                                                                                    \
     struct {                                                                                                           \
@@ -19,6 +20,18 @@ bool array_grow(void *items, int *room, size_t item_size);
     (((array).count < (array).room || array_grow(&(array).items, &(array).room, sizeof *(array).items)) &&             \
      ((array).items[(array).count] = (__VA_ARGS__), ++(array).count))
 
-#define ARRAY_EACH(type, item, array) for (__typeof__(type) *item = (array).items; item && item < (array).items + (array).count; item++)
+/* A stretch of an array. */
+struct range {
+    uint32_t first, count;
+};
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is declared. */
+#define RANGE_EACH(type, item, array, range)                                                                           \
+    for (__typeof__(type) *item = (range).count ? (array).items + (range).first : NULL;                                \
+         item && item < (array).items + (range).first + (range).count; item++)
+
+#define ARRAY_EACH(type, item, array)                                                                                  \
+    for (__typeof__(type) *item = (array).items; item && item < (array).items + (array).count; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

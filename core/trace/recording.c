@@ -11,13 +11,16 @@ const char *const mode_words[] = {"read", "write", "read_write", "commute", "red
 const heddle_mode modes_by_word[] = {HEDDLE_READ,    HEDDLE_WRITE,  HEDDLE_READ_WRITE,
                                      HEDDLE_COMMUTE, HEDDLE_REDUCE, HEDDLE_READ_ON_HOST};
 
-struct step step_blank(enum step_kind kind)
+struct step step_blank(const struct recording *recording, enum step_kind kind)
 {
     return (struct step){.kind = kind,
                          .target = NO_INDEX,
                          .at = -1,
                          .start = -1,
                          .end = -1,
+                         .accesses.first = (uint32_t)recording->accesses.count,
+                         .after.first = (uint32_t)recording->after.count,
+                         .costs.first = (uint32_t)recording->costs.count,
                          .kernel = NO_INDEX,
                          .pinned = NO_INDEX,
                          .worker = NO_INDEX,

@@ -9,7 +9,7 @@
 
 #include <heddle/heddle.h>
 
-enum { RECORDING_VERSION = 1, NO_INDEX = -1 };
+enum { RECORDING_VERSION = 1, RECORDED_STREAMS = 4, NO_INDEX = -1 };
 
 /* CPU workers come first. */
 struct recorded_worker {
@@ -65,11 +65,6 @@ enum step_kind {
 
 enum outcome { OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED, OUTCOMES };
 
-/* A stretch of one of the recording's arrays. */
-struct range {
-    uint32_t first, count;
-};
-
 /* One call of the program's. */
 struct step {
     enum step_kind kind;
@@ -122,8 +117,14 @@ struct recording {
 extern const char *const step_words[], *const outcome_words[], *const device_words[], *const mode_words[];
 extern const heddle_mode modes_by_word[];
 
-/* A step of that kind with nothing known. */
-struct step step_blank(enum step_kind kind);
+/* The next step, with nothing known: its ranges are empty, and start at their arrays' ends. */
+struct step step_blank(const struct recording *recording, enum step_kind kind);
+
+/* Whether it is a task whose worker and times are known. */
+static inline bool step_has_run(const struct step *step)
+{
+    return step->start >= 0;
+}
 
 /* The task's predicted time on a device, or negative. The last GPU's that is given stands for all further GPUs. */
 double recording_cost(const struct recording *recording, const struct step *task, int device);

@@ -1,0 +1,169 @@
+/* Replays the order of a recording's accesses. Each handle keeps its last two runs of users, and a step waits for those
+ * of every handle that its own overlap. */
+#include "core/trace/edges.h"
+
+#include "core/base/boxes.h"
+#include "core/base/list.h"
+
+#include <stdlib.h>
+
+struct handle {
+    struct box_node place; /* In its buffer's tree while it has users. */
+    struct handle *buffer;
+    struct box_node *tree; /* Of a buffer. */
+    heddle_mode mode;      /* Of its latest users; 0 if it has none. */
+    ARRAY(int) users;      /* Vertices. */
+    int before;            /* The vertex for the users before those. */
+    int last_writer;       /* Which has waited for all earlier users of any handle that it overlaps. */
+};
+
+struct finder {
+    struct edges *edges;
+    struct handle *handles;
+    int *vertex_of_step;
+    ARRAY(int) awaited; /* By the step at hand, maybe with repeats. */
+    ARRAY(struct handle *) overlapping;
+    bool has_failed;
+};
+
+static int compare_ints(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+static int add_vertex(struct finder *finder, int step, int *predecessors, int count)
+{
+    struct edges *edges = finder->edges;
+    struct vertex vertex = {step, {(uint32_t)edges->predecessors.count, 0}};
+    if (count > 1)
+        qsort(predecessors, (size_t)count, sizeof *predecessors, compare_ints);
+    for (int i = 0; i < count; i++)
+        if (i == 0 || predecessors[i] != predecessors[i - 1]) {
+            finder->has_failed |= !ARRAY_ADD(edges->predecessors, predecessors[i]);
+            vertex.predecessors.count++;
+        }
+    finder->has_failed |= !ARRAY_ADD(edges->vertices, vertex);
+    return edges->vertices.count - 1;
+}
+
+/* One vertex for all the handle's latest users. */
+static int join_users(struct finder *finder, struct handle *handle)
+{
+    if (handle->users.count > 1) {
+        handle->users.items[0] = add_vertex(finder, NO_INDEX, handle->users.items, handle->users.count);
+        handle->users.count = 1;
+    }
+    return handle->users.count ? handle->users.items[0] : NO_INDEX;
+}
+
+static bool is_shared(heddle_mode mode)
+{
+    return mode == HEDDLE_READ || mode == HEDDLE_COMMUTE || mode == HEDDLE_REDUCE;
+}
+
+static heddle_mode order_mode(const struct recorded_access *access)
+{
+    return access->mode == HEDDLE_READ_ON_HOST ? HEDDLE_READ : access->mode;
+}
+
+static bool note_overlap(struct box_node *node, void *argument)
+{
+    struct finder *finder = argument;
+    finder->has_failed |= !ARRAY_ADD(finder->overlapping, CONTAINER(node, struct handle, place));
+    return false;
+}
+
+static bool contains(const struct box *outer, const struct box *inner)
+{
+    return outer->low[ROWS] <= inner->low[ROWS] && inner->high[ROWS] <= outer->high[ROWS] &&
+           outer->low[COLUMNS] <= inner->low[COLUMNS] && inner->high[COLUMNS] <= outer->high[COLUMNS];
+}
+
+static void await_users(struct finder *finder, struct handle *handle, heddle_mode mode)
+{
+    finder->overlapping.count = 0;
+    boxes_find(handle->buffer->tree, &handle->place.box, note_overlap, finder);
+    for (int i = 0; i < finder->overlapping.count; i++) {
+        struct handle *other = finder->overlapping.items[i];
+        int vertex = is_shared(mode) && other->mode == mode ? other->before : join_users(finder, other);
+        if (vertex != NO_INDEX && vertex >= handle->last_writer)
+            finder->has_failed |= !ARRAY_ADD(finder->awaited, vertex);
+        if (!is_shared(mode) && other != handle && contains(&handle->place.box, &other->place.box)) {
+            boxes_remove(&handle->buffer->tree, &other->place); /* This writer stands for its users from now on. */
+            other->mode = 0;
+            other->users.count = 0;
+        }
+    }
+}
+
+static void add_user(struct finder *finder, struct handle *handle, heddle_mode mode, int vertex)
+{
+    if (!handle->mode)
+        boxes_insert(&handle->buffer->tree, &handle->place);
+    if (handle->mode != mode || !is_shared(mode)) {
+        handle->before = handle->users.count ? handle->users.items[0] : NO_INDEX; /* They have just been joined. */
+        handle->users.count = 0;
+        handle->mode = mode;
+    }
+    if (!is_shared(mode))
+        handle->last_writer = vertex;
+    finder->has_failed |= !ARRAY_ADD(handle->users, vertex);
+}
+
+/* An empty handle overlaps nothing else, but it orders its own users. */
+static void place_handles(const struct recording *recording, struct handle *handles)
+{
+    for (int i = 0; i < recording->data.count; i++) {
+        const struct recorded_data *data = &recording->data.items[i];
+        bool is_empty = data->rows == 0 || data->columns == 0, is_part = data->parent != NO_INDEX && !is_empty;
+        size_t row = is_part ? handles[data->parent].place.box.low[ROWS] + data->row : 0;
+        size_t column = is_part ? handles[data->parent].place.box.low[COLUMNS] + data->column : 0;
+        handles[i].buffer = is_part ? handles[data->parent].buffer : &handles[i];
+        handles[i].place.box = (struct box){
+            .low = {[COLUMNS] = column, [ROWS] = row},
+            .high = {[COLUMNS] = is_empty ? 1 : column + data->columns, [ROWS] = is_empty ? 1 : row + data->rows}};
+    }
+}
+
+static void add_step(struct finder *finder, const struct recording *recording, int index)
+{
+    const struct step *step = &recording->steps.items[index];
+    finder->awaited.count = 0;
+    RANGE_EACH (int, before, recording->after, step->after)
+        finder->has_failed |= !ARRAY_ADD(finder->awaited, finder->vertex_of_step[*before]);
+    RANGE_EACH (struct recorded_access, access, recording->accesses, step->accesses)
+        await_users(finder, &finder->handles[access->data], order_mode(access));
+    int vertex = finder->vertex_of_step[index] =
+        add_vertex(finder, index, finder->awaited.items, finder->awaited.count);
+    RANGE_EACH (struct recorded_access, access, recording->accesses, step->accesses)
+        add_user(finder, &finder->handles[access->data], order_mode(access), vertex);
+}
+
+bool edges_find(const struct recording *recording, struct edges *edges)
+{
+    *edges = (struct edges){0};
+    struct finder finder = {.edges = edges,
+                            .handles = calloc((size_t)recording->data.count + 1, sizeof(struct handle)),
+                            .vertex_of_step = calloc((size_t)recording->steps.count + 1, sizeof(int))};
+    if (finder.handles && finder.vertex_of_step) {
+        place_handles(recording, finder.handles);
+        for (int i = 0; i < recording->steps.count && !finder.has_failed; i++)
+            if (recording->steps.items[i].kind <= STEP_DISCARD)
+                add_step(&finder, recording, i);
+        for (int i = 0; i < recording->data.count; i++)
+            free(finder.handles[i].users.items);
+    } else {
+        finder.has_failed = true;
+    }
+    free(finder.handles);
+    free(finder.vertex_of_step);
+    free(finder.awaited.items);
+    free(finder.overlapping.items);
+    return !finder.has_failed;
+}
+
+void edges_free(struct edges *edges)
+{
+    free(edges->vertices.items);
+    free(edges->predecessors.items);
+}

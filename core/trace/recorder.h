@@ -1,0 +1,59 @@
+/* The recorder's state. The graph goes straight into a recording; what the workers note joins it at the end. */
+#ifndef CORE_TRACE_RECORDER_H
+#define CORE_TRACE_RECORDER_H
+
+#include "core/trace/recording.h"
+#include "core/trace/trace.h"
+
+/* What a step needs until the end of the run. */
+struct step_key {
+    uint64_t id; /* Its task's, or else the last before it. */
+    struct shape_model *model;
+};
+
+/* A CPU notes one for each task. A GPU notes two: the prediction at issue, and the times once they are known. */
+struct run {
+    uint64_t id;
+    double start, end;
+    float predicted, measured;
+    int stream;
+};
+
+struct run_log {
+    alignas(CACHE_LINE) ARRAY(struct run) runs;
+    bool is_open; /* The last run is that of the CPU's current task. */
+};
+
+struct mishap {
+    uint64_t id;
+    enum outcome outcome;
+};
+
+struct trace {
+    /* Fixed. */
+    heddle_runtime *runtime;
+    char *path;
+
+    /* Under the order lock, but for the recording's copies. */
+    struct recording recording;
+    ARRAY(struct step_key) keys; /* By step. */
+    bool is_cut;                 /* The graph ends where memory first ran out, so that it has no holes. */
+
+    /* Covers the copies and the mishaps. */
+    alignas(CACHE_LINE) struct lock lock;
+    ARRAY(struct mishap) mishaps;
+    atomic_size_t lost;
+
+    struct run_log logs[]; /* Each is its worker's alone. */
+};
+
+/* Counts an event as lost, unless it `is_kept`, which is returned. */
+bool trace_keep(struct trace *trace, bool is_kept);
+
+/* The step of the task or operation with that id, or NO_INDEX. */
+int trace_find_step(const struct trace *trace, uint64_t id);
+
+/* Adds what the workers noted to the steps, and frees their notes. */
+void trace_merge_work(struct trace *trace);
+
+#endif
