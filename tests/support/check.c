@@ -34,7 +34,7 @@ heddle_runtime *start_on_rig(const heddle_config *config)
     heddle_runtime *runtime = NULL;
     OK(heddle_start(config, &runtime));
     watchdog_watch(runtime);
-    if (rig->is_real && heddle_worker_count(runtime, HEDDLE_GPU) != rig->gpus)
+    if (rig->is_real && config->gpus != HEDDLE_NONE && heddle_worker_count(runtime, HEDDLE_GPU) != rig->gpus)
         fail_msg("a GPU was left out: %s", heddle_warning(runtime, 0));
     return runtime;
 }
