@@ -11,7 +11,7 @@ static const struct command {
     const char *name, *arguments, *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
-#define ENTRY(name, arguments, summary) {#name, arguments, summary, name##_command},
+#define ENTRY(name, spelling, arguments, summary) {spelling, arguments, summary, name##_command},
     COMMANDS(ENTRY)
 #undef ENTRY
 };
@@ -27,6 +27,14 @@ int complain(int status, const char *format, ...)
     fputc('\n', stderr);
     va_end(arguments);
     return status;
+}
+
+void forget_settings(void)
+{
+    char variable[64];
+    for (size_t i = 0; heddle_setting_help(i) != NULL; i++)
+        if (sscanf(heddle_setting_help(i), "%63[^=]", variable) == 1)
+            unsetenv(variable);
 }
 
 static void print_usage(FILE *stream, const struct command *command)
