@@ -156,7 +156,8 @@ static heddle_task *submit(struct program *program)
     task->fails = features & FAILS && draw(program, 40) == 0 && !program->is_simulated;
     heddle_task_desc desc = {HEDDLE_ARGS({program->data[target], task->mode}, {program->data[a], HEDDLE_READ},
                                          {program->data[b], HEDDLE_READ}),
-                             HEDDLE_PARAMS(task), .callback = call_back, .callback_argument = task};
+                             .params = &task, .params_size = sizeof(struct task *), .callback = call_back,
+                             .callback_argument = task};
     choose_workers(program, &desc);
     heddle_task *handle;
     if (!did(program, heddle_submit(&desc, &handle)))

@@ -100,7 +100,7 @@ static double makespan(const struct graph *graph, const struct machine *machine,
         for (size_t i = 0; i < node->arg_count; i++)
             args[i] = (heddle_access){data[node->args[i].data], node->args[i].mode};
         SUBMIT(.kernel = kernels[node->kind - graph->kinds], .args = args, .arg_count = node->arg_count,
-               HEDDLE_PARAMS(node));
+               .params = &node, .params_size = sizeof(const struct node *));
     }
     check(heddle_wait_all(runtime));
     double seconds = heddle_simulate_now(runtime);

@@ -241,8 +241,9 @@ static void stream_destroy(struct driver_device *device, struct driver_stream *s
 static enum driver_status event_create(struct driver_device *device, bool timed, struct driver_event **event)
 {
     (void)device, (void)timed;
-    *event = calloc(1, sizeof(struct event));
-    return *event ? DRIVER_OK : DRIVER_FAILED;
+    struct event *made = calloc(1, sizeof *made);
+    *event = (struct driver_event *)made;
+    return made ? DRIVER_OK : DRIVER_FAILED;
 }
 
 static void event_destroy(struct driver_device *device, struct driver_event *event)
