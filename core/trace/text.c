@@ -46,6 +46,18 @@ char *text_copy(const char *text, size_t length)
     return copy;
 }
 
+char *text_make_printable(char *text)
+{
+    for (unsigned char *next = (unsigned char *)text, *end = next + strlen(text); next < end;) {
+        size_t bytes = character_length(next, (size_t)(end - next));
+        if (bytes == 0 || *next < ' ' || *next == 0x7f || (*next == 0xc2 && next[1] < 0xa0))
+            *next++ = '?';
+        else
+            next += bytes;
+    }
+    return text;
+}
+
 static void flush(struct output *output)
 {
     for (size_t done = 0; done < output->length && !output->error;) {

@@ -7,6 +7,9 @@
 /* A copy with U+FFFD for each byte that is zero or not UTF-8. NULL without memory. */
 char *text_copy(const char *text, size_t length);
 
+/* Puts a ? for each byte that is not UTF-8 or is part of a control character, and returns the text. */
+char *text_make_printable(char *text);
+
 enum { OUTPUT_BYTES = 32 << 10 };
 
 struct output {

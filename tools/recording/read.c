@@ -1,0 +1,146 @@
+/* Reads a file's top level, its machine and its copies. */
+#include "tools/recording/reader.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+int take_demanded(struct entry *entry, enum key key, struct demand *demand, int most)
+{
+    int index = take_integer(entry, key, 0, most, NO_INDEX);
+    if (index > demand->index)
+        *demand = (struct demand){index, entry->fields[key].line};
+    return index;
+}
+
+char *take_copy(struct entry *entry, enum key key, const char *otherwise)
+{
+    const char *given = take_text(entry, key), *text = given ? given : otherwise;
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy)
+        entry_refuse(entry, key, "memory ran out");
+    return copy;
+}
+
+static void read_setting(struct recording *recording, struct entry *entry)
+{
+    int version = take_integer(entry, KEY_version, 1, INT_MAX, RECORDING_VERSION);
+    if (version > RECORDING_VERSION)
+        entry_refuse(entry, KEY_version, "the format is version %d, and this Heddle reads up to %d; use a newer one",
+                     version, RECORDING_VERSION);
+    if (entry_has(entry, KEY_sched))
+        recording->sched = take_copy(entry, KEY_sched, NULL);
+    if (entry_has(entry, KEY_duration))
+        recording->duration = take_time(entry, KEY_duration);
+    recording->pending_window = take_size(entry, KEY_pending_window, recording->pending_window);
+    recording->lost = take_size(entry, KEY_lost, recording->lost);
+}
+
+static void read_worker(struct recording *recording, struct entry *entry)
+{
+    struct recorded_worker worker = {.device = take_integer(entry, KEY_device, 0, HEDDLE_MAX_GPUS, 0),
+                                     .sm = take_integer(entry, KEY_sm, 0, INT_MAX, 0),
+                                     .speed = take_number(entry, KEY_speed),
+                                     .memory = take_size(entry, KEY_memory, 0),
+                                     .budget = take_size(entry, KEY_budget, 0),
+                                     .is_virtual = take_flag(entry, KEY_virtual)};
+    worker.speed = worker.speed > 0 ? worker.speed : 1;
+    if (worker.device != recording->gpu_count + 1 && (worker.device > 0 || recording->gpu_count > 0))
+        entry_refuse(entry, KEY_device,
+                     "the workers must be the CPUs, all of device 0, and then devices 1, 2 and so on");
+    if (worker.device == 0 && recording->cpu_count == HEDDLE_MAX_CPUS)
+        entry_refuse(entry, NO_KEY, "there are more CPU workers than the limit of %d", HEDDLE_MAX_CPUS);
+    if (KEEP(entry, recording->workers, worker))
+        recording->workers.items[recording->workers.count - 1].model = take_copy(entry, KEY_model, "");
+    recording->cpu_count += worker.device == 0;
+    recording->gpu_count += worker.device > 0;
+}
+
+static int take_end(struct reader *reader, struct entry *entry, enum key key)
+{
+    int device = take_demanded(entry, key, &reader->device, HEDDLE_MAX_GPUS);
+    if (device == NO_INDEX)
+        entry_refuse(entry, key, "\"%s\" is missing; give the device's number", key_word(key));
+    return device;
+}
+
+static void read_link(struct reader *reader, struct entry *entry)
+{
+    struct recorded_link link = {.from = take_end(reader, entry, KEY_from),
+                                 .to = take_end(reader, entry, KEY_to),
+                                 .latency = take_time(entry, KEY_latency),
+                                 .bandwidth = take_number(entry, KEY_bandwidth),
+                                 .is_measured = take_flag(entry, KEY_measured),
+                                 .copies = take_size(entry, KEY_copies, 0),
+                                 .bytes = take_size(entry, KEY_bytes, 0)};
+    (void)KEEP(entry, reader->recording->links, link);
+}
+
+static void read_copy(struct reader *reader, struct entry *entry)
+{
+    struct recorded_copy copy = {.from = take_end(reader, entry, KEY_from),
+                                 .to = take_end(reader, entry, KEY_to),
+                                 .start = take_time(entry, KEY_start),
+                                 .end = take_time(entry, KEY_end),
+                                 .bytes = take_size(entry, KEY_bytes, 0),
+                                 .is_staged = take_flag(entry, KEY_staged)};
+    if (copy.start < 0 || copy.end < copy.start)
+        entry_refuse(entry, NO_KEY, "a copy needs a \"start\", and an \"end\" that is not before it");
+    (void)KEEP(entry, reader->recording->copies, copy);
+}
+
+static void read_entry(struct entry *entry, void *argument)
+{
+    struct reader *reader = argument;
+    if (entry->list == KEY_graph)
+        read_graph_entry(reader, entry);
+    else if (entry->list == KEY_copies)
+        read_copy(reader, entry);
+    else if (entry->list == KEY_links)
+        read_link(reader, entry);
+    else if (entry->list == KEY_workers)
+        read_worker(reader->recording, entry);
+    else
+        read_setting(reader->recording, entry);
+}
+
+static bool is_met(struct demand demand, int count, const char *what, struct read_error *error)
+{
+    if (demand.index >= count)
+        snprintf(error->text, sizeof error->text, "line %zu: \"workers\" has no %s %d", demand.line, what,
+                 demand.index);
+    return demand.index < count;
+}
+
+bool recording_read(FILE *stream, struct recording *recording, struct read_error *error)
+{
+    *recording = (struct recording){.duration = -1};
+    struct reader reader = {.recording = recording,
+                            .names = {json_object(), json_object(), json_object()},
+                            .worker.index = NO_INDEX,
+                            .device.index = NO_INDEX};
+    bool is_read = entries_read(stream, error, read_entry, &reader) &&
+                   is_met(reader.worker, recording->workers.count, "worker", error) &&
+                   is_met(reader.device, recording->gpu_count + 1, "device", error);
+    for (int space = 0; space < SPACES; space++)
+        json_decref(reader.names[space]);
+    free(reader.data.items);
+    free(reader.is_released.items);
+    free(reader.stack.items);
+    if (!is_read)
+        recording_free(recording);
+    return is_read;
+}
+
+bool recording_load(const char *path, struct recording *recording)
+{
+    struct read_error error;
+    FILE *stream = fopen(path, "re");
+    bool is_read = stream && recording_read(stream, recording, &error);
+    if (!is_read)
+        fprintf(stderr, "heddle: %s: %s\n", path, stream ? error.text : strerror(errno));
+    if (stream)
+        fclose(stream);
+    return is_read;
+}
