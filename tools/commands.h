@@ -10,6 +10,8 @@
       "Measure the links, or rerun a program until the estimates of its tasks are stable")                             \
     X(model, "model", "list|show|plot|reset [[--] KERNEL | --links | --all] [--tag TAG] [--virtual] [--json]",         \
       "Look at the stored performance models, draw them as SVG, or delete them")                                       \
+    X(simulate, "simulate", "FILE [--machine FILE] [--sched NAME,./PLUGIN.so,...] [--first-run] [--json]",             \
+      "Replay a trace or a graph in virtual time, under each policy")                                                  \
     X(check_policy, "check-policy", "NAME|FILE.so [--limit SECONDS]",                                                  \
       "Try a scheduling policy on virtual machines, and name what it gets wrong")
 

@@ -1,0 +1,150 @@
+/* `heddle simulate`: replays a trace or a graph under each policy, and prints the makespans and the bytes moved. */
+#include "tools/simulate.h"
+
+#include "core/base/units.h"
+#include "core/trace/text.h"
+#include "tools/commands.h"
+#include "tools/recording/read.h"
+
+#include <getopt.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { JSON_VERSION = 1, MOST_POLICIES = 64 };
+
+struct comparison {
+    struct recording recording;
+    struct replay_options options;
+    bool wants_json;
+    const char *policies[MOST_POLICIES];
+    struct replay_result results[MOST_POLICIES];
+    size_t count;
+};
+
+static struct traffic recorded_traffic(const struct recording *recording)
+{
+    struct traffic traffic = {0};
+    ARRAY_EACH(const struct recorded_link, link, recording->links)
+    traffic_add(&traffic, link->from, link->to, link->bytes);
+    return traffic;
+}
+
+static bool has_staged_copies(const struct recording *recording)
+{
+    ARRAY_EACH(const struct recorded_copy, copy, recording->copies)
+    if (copy->is_staged)
+        return true;
+    return false;
+}
+
+static void print_row(const char *kind, const char *policy, struct span span, struct traffic traffic, bool has_phases)
+{
+    printf("%-10s%12.3f ms", kind, 1e3 * span.makespan);
+    if (has_phases)
+        printf("%12.3f ms", 1e3 * span.last_phase);
+    printf("%12s%12s%14s  %s\n", format_bytes(traffic.to_gpus).text, format_bytes(traffic.to_host).text,
+           format_bytes(traffic.between_gpus).text, policy);
+}
+
+static int print_table(const struct comparison *comparison)
+{
+    const struct recording *recording = &comparison->recording;
+    const struct replay_result *first = comparison->results;
+    bool has_phases = first->phases > 1;
+    printf("Simulated on %s, with %d CPU worker%s and %d GPU%s.\n",
+           comparison->options.machine ? comparison->options.machine : "the recorded machine", first->cpus,
+           first->cpus == 1 ? "" : "s", first->gpus, first->gpus == 1 ? "" : "s");
+    if (has_phases)
+        printf("The program's pauses between its %zu phases are left out.\n", first->phases);
+    if (has_staged_copies(recording))
+        puts("The run copied memory that was not pinned, which the simulation takes to be as fast as pinned.");
+    printf("\n%25s%s%12s%12s%14s  policy\n", "makespan", has_phases ? "     last phase" : "", "to GPUs", "to host",
+           "between GPUs");
+    if (recording->sched) {
+        text_make_printable(recording->sched);
+        print_row("recorded", recording->sched, first->recorded, recorded_traffic(recording), has_phases);
+    }
+    for (size_t i = 0; i < comparison->count; i++)
+        print_row("simulated", comparison->policies[i], first[i].simulated, first[i].traffic, has_phases);
+    return EXIT_SUCCESS;
+}
+
+static json_t *row_json(const char *policy, struct span span, struct traffic traffic)
+{
+    return json_pack("{ss sf sf sI sI sI}", "policy", policy, "makespan", span.makespan, "last_phase", span.last_phase,
+                     "bytes_to_gpus", (json_int_t)traffic.to_gpus, "bytes_to_host", (json_int_t)traffic.to_host,
+                     "bytes_between_gpus", (json_int_t)traffic.between_gpus);
+}
+
+static int print_json(const struct comparison *comparison)
+{
+    const struct recording *recording = &comparison->recording;
+    const struct replay_result *first = comparison->results;
+    json_t *rows = json_array();
+    int failed = 0;
+    for (size_t i = 0; i < comparison->count; i++)
+        failed |= json_array_append_new(rows, row_json(comparison->policies[i], first[i].simulated, first[i].traffic));
+    json_t *root = json_pack("{si si si sI so so}", "version", JSON_VERSION, "cpus", first->cpus, "gpus", first->gpus,
+                             "phases", (json_int_t)first->phases, "recorded",
+                             recording->sched ? row_json(recording->sched, first->recorded, recorded_traffic(recording))
+                                              : json_null(),
+                             "simulated", rows);
+    char *text = failed ? NULL : json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    json_decref(root);
+    if (!text)
+        return complain(EXIT_FAILURE, "a policy's name is not UTF-8, or memory ran out; try without --json");
+    puts(text);
+    free(text);
+    return EXIT_SUCCESS;
+}
+
+static int compare(struct comparison *comparison, const char *path)
+{
+    if (!comparison->options.machine && comparison->recording.workers.count == 0)
+        return complain(EXIT_USAGE, "%s lists no workers; name a machine file with --machine", path);
+    if (!replay_share_gpu_time(&comparison->recording))
+        return complain(EXIT_FAILURE, "there is no memory to replay the graph; free some");
+    forget_settings();
+    for (size_t i = 0; i < comparison->count; i++) {
+        comparison->options.sched = comparison->policies[i];
+        if (!replay(&comparison->recording, &comparison->options, &comparison->results[i]))
+            return EXIT_FAILURE;
+    }
+    return comparison->wants_json ? print_json(comparison) : print_table(comparison);
+}
+
+int simulate_command(int argc, char **argv)
+{
+    static const struct option options[] = {{"machine", required_argument, NULL, 'm'},
+                                            {"sched", required_argument, NULL, 's'},
+                                            {"first-run", no_argument, NULL, 'f'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {0}};
+    struct comparison comparison = {0};
+    char builtins[] = "eager,fit,model", *list = builtins;
+    for (int code; (code = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
+        if (code == '?' || code == ':' || (optarg && !*optarg))
+            return complain(EXIT_USAGE,
+                            "simulate takes --machine FILE, --sched LIST, --first-run and --json, not \"%s\"",
+                            argv[optind - 1]);
+        list = code == 's' ? optarg : list;
+        comparison.options.machine = code == 'm' ? optarg : comparison.options.machine;
+        comparison.options.hides_costs |= code == 'f';
+        comparison.wants_json |= code == 'j';
+    }
+    if (optind != argc - 1)
+        return complain(EXIT_USAGE, "simulate needs one file: a trace from HEDDLE_TRACE, or a graph written by hand");
+    for (const char *name; (name = strsep(&list, ","));) {
+        if (!*name || comparison.count == MOST_POLICIES)
+            return complain(EXIT_USAGE, "--sched needs 1 to %d policies, with one comma between each two",
+                            MOST_POLICIES);
+        comparison.policies[comparison.count++] = name;
+    }
+
+    if (!recording_load(argv[optind], &comparison.recording))
+        return EXIT_FAILURE;
+    int status = compare(&comparison, argv[optind]);
+    recording_free(&comparison.recording);
+    return status;
+}

@@ -1,0 +1,54 @@
+/* What the parts of `heddle simulate` share. */
+#ifndef TOOLS_SIMULATE_H
+#define TOOLS_SIMULATE_H
+
+#include "core/trace/recording.h"
+
+struct replay_options {
+    const char *machine; /* NULL for the recording's own. */
+    const char *sched;
+    bool hides_costs;
+};
+
+/* Seconds, without the program's pauses while no task is pending. A phase is what lies between two such pauses. */
+struct span {
+    double makespan, last_phase;
+};
+
+struct traffic {
+    uint64_t to_gpus, to_host, between_gpus; /* Bytes. */
+};
+
+struct replay_result {
+    struct span simulated, recorded;
+    struct traffic traffic;
+    size_t phases;
+    int cpus, gpus;
+};
+
+static inline void traffic_add(struct traffic *traffic, int from_device, int to_device, uint64_t bytes)
+{
+    if (from_device != to_device)
+        *(!from_device ? &traffic->to_gpus : !to_device ? &traffic->to_host : &traffic->between_gpus) += bytes;
+}
+
+/* Makes the recording's calls on a simulated runtime. On failure it has complained. */
+bool replay(const struct recording *recording, const struct replay_options *options, struct replay_result *result);
+
+/* How a simulated device relates to the recorded ones. */
+struct stand_in {
+    int device; /* The recorded device that is of the same model, or NO_INDEX. */
+    double speed;
+};
+
+struct stand_in stand_in_for(const struct recording *recording, const heddle_worker_info *worker, bool is_own_machine);
+
+/* The task's time as a policy is told it, and as it turns out. Negative if the recording has no time for it at all. */
+double replay_cost(const struct recording *recording, const struct step *task, struct stand_in on);
+double replay_duration(const struct recording *recording, const struct step *task, struct stand_in on);
+
+/* Gives each moment of a GPU to the first to end of the kernels that ran then, so that their measured times add up to
+ * the time for which it was busy. False without memory. */
+bool replay_share_gpu_time(struct recording *recording);
+
+#endif

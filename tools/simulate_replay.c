@@ -1,0 +1,404 @@
+/* Makes a recording's calls again on a simulated runtime, at the pace at which the program made them. */
+#include "tools/commands.h"
+#include "tools/simulate.h"
+
+#include <heddle/simulate.h>
+#include <math.h>
+#include <stdlib.h>
+
+struct replayed_kernel {
+    const struct replay *replay;
+    heddle_kernel *handle;
+    const struct step *combining; /* Stands for the tasks that the core makes of this kernel in a reduction. */
+};
+
+struct call {
+    bool is_awaited;
+    union {
+        heddle_task *task;
+        heddle_hold *hold;
+    };
+};
+
+struct stopwatch {
+    struct span span;
+    double last;
+};
+
+struct replay {
+    const struct recording *recording;
+    heddle_runtime *runtime;
+    int cpus, gpus;
+    struct stand_in stand_ins[1 + HEDDLE_MAX_GPUS];
+    /* As the recording's arrays; but one more kernel serves the reductions that name none. */
+    struct replayed_kernel *kernels;
+    heddle_data **data;
+    struct call *calls;
+    heddle_task **after;
+    heddle_simulated_link *links;
+
+    struct stopwatch simulated, recorded;
+    double lag;              /* Of the simulated program behind the recorded one. */
+    double *ends;            /* Of the recorded tasks that ran, in order of time. */
+    size_t submitted, ended; /* Of those, so far. */
+    bool is_working;
+    size_t phases;
+};
+
+/* ---- Costs ---- */
+
+static double ask(const heddle_cost_query *query,
+                  double (*answer)(const struct recording *, const struct step *, struct stand_in))
+{
+    const struct replayed_kernel *kernel = query->context;
+    const struct step *task = query->params ? *(const struct step *const *)query->params : kernel->combining;
+    heddle_worker_info worker;
+    heddle_worker_describe(query->worker, &worker);
+    if (!task)
+        return 0;
+    double seconds = answer(kernel->replay->recording, task, kernel->replay->stand_ins[worker.gpu + 1]);
+    return seconds < 0 && (task == kernel->combining || task->outcome != OUTCOME_DONE) ? 0 : seconds;
+}
+
+static double cost(const heddle_cost_query *query)
+{
+    return ask(query, replay_cost);
+}
+
+static double duration(const heddle_cost_query *query)
+{
+    return ask(query, replay_duration);
+}
+
+/* ---- The machine, the kernels and the data ---- */
+
+static heddle_status start(struct replay *replay, const struct replay_options *options)
+{
+    const struct recording *recording = replay->recording;
+    heddle_simulated_gpu gpus[HEDDLE_MAX_GPUS];
+    size_t budgets[HEDDLE_MAX_GPUS];
+    heddle_simulation simulation = {
+        .cpus = recording->workers.count > 0 && recording->cpu_count == 0 ? HEDDLE_NONE : recording->cpu_count,
+        .gpus = gpus,
+        .links = replay->links,
+        .duration = duration};
+    for (int i = 0; !options->machine && i < recording->gpu_count; i++) {
+        const struct recorded_worker *gpu = &recording->workers.items[recording->cpu_count + i];
+        budgets[i] = gpu->budget;
+        gpus[simulation.gpu_count++] =
+            (heddle_simulated_gpu){.model = gpu->model, .sm = gpu->sm, .memory = gpu->memory, .speed = gpu->speed};
+    }
+    ARRAY_EACH(const struct recorded_link, link, recording->links)
+    if (link->bandwidth > 0)
+        replay->links[simulation.link_count++] =
+            (heddle_simulated_link){link->from - 1, link->to - 1, fmax(link->latency, 0), link->bandwidth};
+    heddle_status status = heddle_simulate_start(&(heddle_config){.machine = options->machine,
+                                                                  .sched = options->sched,
+                                                                  .gpu_budgets = budgets,
+                                                                  .gpu_budget_count = simulation.gpu_count,
+                                                                  .pending_window = recording->pending_window},
+                                                 &simulation, &replay->runtime);
+    replay->cpus = heddle_worker_count(replay->runtime, HEDDLE_CPU);
+    replay->gpus = heddle_worker_count(replay->runtime, HEDDLE_GPU);
+    for (int i = 0; i < replay->cpus + replay->gpus; i++) {
+        heddle_worker_info worker;
+        heddle_worker_describe(heddle_worker_at(replay->runtime, HEDDLE_ANY, i), &worker);
+        replay->stand_ins[worker.gpu + 1] = stand_in_for(recording, &worker, !options->machine);
+    }
+    return status;
+}
+
+static int never_runs(heddle_job *job)
+{
+    (void)job;
+    return 1;
+}
+
+static heddle_status create_kernels(struct replay *replay, bool hides_costs)
+{
+    const struct recording *recording = replay->recording;
+    heddle_status status = HEDDLE_OK;
+    for (int i = 0; !status && i <= recording->kernels.count; i++) {
+        struct recorded_kernel kernel =
+            i < recording->kernels.count ? recording->kernels.items[i] : (struct recorded_kernel){.name = "reduction"};
+        replay->kernels[i].replay = replay;
+        status = heddle_kernel_create(replay->runtime,
+                                      &(heddle_kernel_desc){.name = kernel.name,
+                                                            .cpu = never_runs,
+                                                            .needs = kernel.needs,
+                                                            .context = &replay->kernels[i],
+                                                            .holds_successors = kernel.holds_successors,
+                                                            .cost = hides_costs ? NULL : cost},
+                                      &replay->kernels[i].handle);
+    }
+    return status;
+}
+
+static heddle_kernel *reduction_kernel(const struct replay *replay, int index)
+{
+    return replay->kernels[index == NO_INDEX ? replay->recording->kernels.count : index].handle;
+}
+
+static heddle_status create_data(struct replay *replay)
+{
+    heddle_status status = HEDDLE_OK;
+    uintptr_t address = 1;
+    for (int i = 0; !status && i < replay->recording->data.count; i++) {
+        const struct recorded_data *data = &replay->recording->data.items[i];
+        heddle_view view = {.rows = data->rows, .columns = data->columns, .element_size = data->element_size};
+        heddle_data **handle = &replay->data[i];
+        if (data->is_internal)
+            continue;
+        if (data->parent != NO_INDEX) {
+            status = heddle_data_part(replay->data[data->parent], data->row, data->column, data->rows, data->columns,
+                                      handle);
+        } else if (data->is_temporary) {
+            status = heddle_data_temporary(replay->runtime, &view, handle);
+        } else {
+            view.ptr = (void *)address;
+            address += data->rows * data->columns * data->element_size;
+            status = heddle_data_register(replay->runtime, &view, handle);
+        }
+        if (!status)
+            status = heddle_data_set_reduction(*handle, reduction_kernel(replay, data->identity),
+                                               reduction_kernel(replay, data->combine));
+    }
+    return status;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void look_ahead(struct replay *replay)
+{
+    size_t end_count = 0;
+    ARRAY_EACH(const int, step, replay->recording->after)
+    replay->calls[*step].is_awaited = true;
+    ARRAY_EACH(const struct step, step, replay->recording->steps)
+    {
+        if (step->kind == STEP_WAIT && step->target != NO_INDEX)
+            replay->calls[step->target].is_awaited = true;
+        if (step_has_run(step) && step->is_internal)
+            replay->kernels[step->kernel].combining = step;
+        else if (step_has_run(step))
+            replay->ends[end_count++] = step->end;
+    }
+    qsort(replay->ends, end_count, sizeof *replay->ends, compare_times);
+}
+
+/* ---- The calls. A worker or GPU that the machine lacks is counted round. ---- */
+
+static heddle_worker *pinned_worker(const struct replay *replay, int recorded)
+{
+    const struct recording *recording = replay->recording;
+    bool is_gpu = recording->workers.count > 0 && recorded >= recording->cpu_count;
+    int count = is_gpu ? replay->gpus : replay->cpus;
+    if (recorded == NO_INDEX || count == 0)
+        return NULL;
+    return heddle_worker_at(replay->runtime, is_gpu ? HEDDLE_GPU : HEDDLE_CPU,
+                            (is_gpu ? recorded - recording->cpu_count : recorded) % count);
+}
+
+static heddle_status submit(struct replay *replay, const struct step *step, struct call *call)
+{
+    const struct recording *recording = replay->recording;
+    heddle_access args[step->accesses.count + 1];
+    for (uint32_t i = 0; i < step->accesses.count; i++) {
+        struct recorded_access access = recording->accesses.items[step->accesses.first + i];
+        args[i] = (heddle_access){replay->data[access.data], access.mode};
+    }
+    for (uint32_t i = 0; i < step->after.count; i++)
+        replay->after[i] = replay->calls[recording->after.items[step->after.first + i]].task;
+    heddle_device device = step->device;
+    if (!recording->sched && !(step->fits & 1 && step->fits > 1)) /* In a trace, it speaks of the recorded machine. */
+        device = step->fits & 1 ? HEDDLE_CPU : HEDDLE_GPU;
+    return heddle_submit(&(heddle_task_desc){.kernel = replay->kernels[step->kernel].handle,
+                                             .args = args,
+                                             .arg_count = step->accesses.count,
+                                             .params = &step,
+                                             .params_size = sizeof(const struct step *),
+                                             .priority = step->priority,
+                                             .device = device,
+                                             .worker = pinned_worker(replay, step->pinned),
+                                             .after = replay->after,
+                                             .after_count = step->after.count,
+                                             .scratch = step->scratch,
+                                             .work = step->work},
+                         call->is_awaited ? &call->task : NULL);
+}
+
+static heddle_data *data_of(const struct replay *replay, const struct step *step)
+{
+    return replay->data[replay->recording->accesses.items[step->accesses.first].data];
+}
+
+static heddle_status wait_for(struct replay *replay, int target)
+{
+    if (target == NO_INDEX)
+        return heddle_wait_all(replay->runtime);
+    const struct step *step = &replay->recording->steps.items[target];
+    if (step->kind == STEP_TASK)
+        return heddle_task_wait(replay->calls[target].task);
+    if (step->kind == STEP_ACQUIRE)
+        return replay->calls[target].hold ? heddle_hold_wait_for(replay->calls[target].hold, HEDDLE_FOREVER)
+                                          : HEDDLE_OK;
+    bool is_first = replay->calls[target].is_awaited;
+    replay->calls[target].is_awaited = false;
+    return step->kind == STEP_UNREGISTER && is_first ? heddle_data_unregister(data_of(replay, step)) : HEDDLE_OK;
+}
+
+static heddle_status release(struct call *acquire)
+{
+    heddle_hold *hold = acquire->hold;
+    acquire->hold = NULL;
+    return hold ? heddle_hold_release(hold) : HEDDLE_OK;
+}
+
+static void release_all(struct replay *replay)
+{
+    for (int i = 0; i < replay->recording->steps.count; i++)
+        if (replay->recording->steps.items[i].kind == STEP_ACQUIRE)
+            release(&replay->calls[i]);
+}
+
+static heddle_status make_call(struct replay *replay, const struct step *step, struct call *call)
+{
+    int gpu = step->target > 0 && replay->gpus > 0 ? (step->target - 1) % replay->gpus : HEDDLE_HOST;
+    switch (step->kind) {
+    case STEP_TASK:
+        return submit(replay, step, call);
+    case STEP_ACQUIRE:
+        return heddle_data_acquire_async(data_of(replay, step),
+                                         replay->recording->accesses.items[step->accesses.first].mode, NULL, NULL,
+                                         &call->hold);
+    case STEP_UNREGISTER: /* Only the blocking call can be waited for, so that one is left to the wait. */
+        return call->is_awaited ? HEDDLE_OK : heddle_data_unregister_async(data_of(replay, step), NULL, NULL);
+    case STEP_DISCARD:
+        return heddle_data_discard(data_of(replay, step));
+    case STEP_PREFETCH:
+        return heddle_data_prefetch(data_of(replay, step), gpu);
+    case STEP_EVICT:
+        return gpu == HEDDLE_HOST ? HEDDLE_OK : heddle_data_evict(data_of(replay, step), gpu);
+    case STEP_RELEASE:
+        return release(&replay->calls[step->target]);
+    default:
+        return wait_for(replay, step->target);
+    }
+}
+
+/* ---- Time ---- */
+
+static void stopwatch_read(struct stopwatch *watch, double now, bool counts)
+{
+    double seconds = counts ? fmax(now - watch->last, 0) : 0;
+    watch->span = (struct span){watch->span.makespan + seconds, watch->span.last_phase + seconds};
+    watch->last = fmax(watch->last, now);
+}
+
+static void read_stopwatches(struct replay *replay, double recorded_now, bool counts)
+{
+    stopwatch_read(&replay->simulated, heddle_simulate_now(replay->runtime), counts);
+    stopwatch_read(&replay->recorded, recorded_now, counts);
+    while (replay->ended < replay->submitted && replay->ends[replay->ended] <= replay->recorded.last)
+        replay->ended++;
+}
+
+/* With its window full, the recorded program was kept waiting by the workers, and the simulated ones decide anew. */
+static bool was_throttled(const struct replay *replay, const struct step *step)
+{
+    size_t window = replay->recording->pending_window;
+    return step->kind != STEP_WAIT && window > 0 && replay->submitted - replay->ended >= (window + 1) / 2;
+}
+
+static heddle_status take_step(struct replay *replay, const struct step *step, struct call *call)
+{
+    double pause = step->at + replay->lag - heddle_simulate_now(replay->runtime);
+    if (step->at >= 0 && was_throttled(replay, step))
+        replay->lag -= pause;
+    else if (step->at >= 0 && pause > 0)
+        heddle_simulate_idle(replay->runtime, fmin(pause, HEDDLE_MAX_DURATION));
+    read_stopwatches(replay, step->at, replay->is_working);
+    if (!replay->is_working && (step->kind == STEP_TASK || step->kind == STEP_PREFETCH)) {
+        replay->simulated.span.last_phase = replay->recorded.span.last_phase = 0;
+        replay->is_working = true;
+        replay->phases++;
+    }
+
+    heddle_status status = make_call(replay, step, call);
+    replay->submitted += step_has_run(step);
+    if (step->kind == STEP_WAIT) {
+        read_stopwatches(replay, step->end, true);
+        replay->is_working &= step->target != NO_INDEX && (step->end < 0 || replay->ended < replay->submitted);
+        replay->lag = heddle_simulate_now(replay->runtime) - replay->recorded.last;
+    }
+    return status;
+}
+
+/* What heddle_stop() does, while the clock and the links can still be read. */
+static heddle_status bring_home(struct replay *replay)
+{
+    const struct recording *recording = replay->recording;
+    release_all(replay);
+    heddle_status status = heddle_wait_all(replay->runtime);
+    for (int i = 0; i < recording->data.count; i++)
+        if (recording->data.items[i].parent == NO_INDEX)
+            heddle_data_unregister_async(replay->data[i], NULL, NULL); /* Refused if the program has done it. */
+    if (!status)
+        status = heddle_wait_all(replay->runtime);
+    read_stopwatches(replay, recording->duration, true);
+    return status;
+}
+
+static bool play(struct replay *replay, const struct replay_options *options)
+{
+    const struct recording *recording = replay->recording;
+    look_ahead(replay);
+    if (start(replay, options) || create_kernels(replay, options->hides_costs) || create_data(replay))
+        return complain(false, "%s", heddle_error());
+    for (int i = 0; i < recording->steps.count; i++)
+        if (!recording->steps.items[i].is_internal && take_step(replay, &recording->steps.items[i], &replay->calls[i]))
+            return complain(false, "call %d of the graph, under %s: %s", i, options->sched, heddle_error());
+    if (bring_home(replay))
+        return complain(false, "under %s: %s", options->sched, heddle_error());
+    const char *warning = heddle_warning(replay->runtime, 0);
+    return !warning || complain(false, "%s", warning);
+}
+
+static struct traffic count_traffic(const struct replay *replay)
+{
+    struct traffic traffic = {0};
+    heddle_link_info link;
+    for (int from = 0; from <= replay->gpus; from++)
+        for (int to = 0; to <= replay->gpus; to++)
+            if (heddle_link_describe(replay->runtime, from - 1, to - 1, &link) == HEDDLE_OK)
+                traffic_add(&traffic, from, to, link.bytes);
+    return traffic;
+}
+
+bool replay(const struct recording *recording, const struct replay_options *options, struct replay_result *result)
+{
+    struct replay replay = {.recording = recording,
+                            .kernels = calloc((size_t)recording->kernels.count + 1, sizeof(struct replayed_kernel)),
+                            .data = calloc((size_t)recording->data.count + 1, sizeof(heddle_data *)),
+                            .calls = calloc((size_t)recording->steps.count + 1, sizeof(struct call)),
+                            .after = calloc((size_t)recording->after.count + 1, sizeof(heddle_task *)),
+                            .ends = calloc((size_t)recording->steps.count + 1, sizeof(double)),
+                            .links = calloc((size_t)recording->links.count + 1, sizeof(heddle_simulated_link))};
+    bool has_played = replay.kernels && replay.data && replay.calls && replay.after && replay.ends && replay.links
+                          ? play(&replay, options)
+                          : complain(false, "there is no memory to replay the graph; free some");
+    *result = (struct replay_result){replay.simulated.span, replay.recorded.span, count_traffic(&replay),
+                                     replay.phases,         replay.cpus,          replay.gpus};
+    if (replay.runtime)
+        release_all(&replay);
+    heddle_stop(replay.runtime);
+    free(replay.links);
+    free(replay.ends);
+    free(replay.kernels);
+    free((void *)replay.data);
+    free(replay.calls);
+    free((void *)replay.after);
+    return has_played;
+}
