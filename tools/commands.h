@@ -12,6 +12,8 @@
       "Look at the stored performance models, draw them as SVG, or delete them")                                       \
     X(simulate, "simulate", "FILE [--machine FILE] [--sched NAME,./PLUGIN.so,...] [--first-run] [--json]",             \
       "Replay a trace or a graph in virtual time, under each policy")                                                  \
+    X(report, "report", "TRACE.json [--json | --html | --dot]",                                                        \
+      "Show how a traced run used its devices, and what held it back")                                                 \
     X(check_policy, "check-policy", "NAME|FILE.so [--limit SECONDS]",                                                  \
       "Try a scheduling policy on virtual machines, and name what it gets wrong")
 

@@ -1,0 +1,71 @@
+/* What a report says about a recording. Times are seconds. */
+#ifndef TOOLS_REPORT_ANALYSIS_H
+#define TOOLS_REPORT_ANALYSIS_H
+
+#include "core/trace/edges.h"
+
+/* Why a worker ran nothing: the first of these that holds. */
+enum idleness {
+    IDLE_COPIES,       /* A copy to its memory was under way. */
+    IDLE_SCHEDULING,   /* A task that it could run was ready. */
+    IDLE_DEPENDENCIES, /* Such a task had been submitted, and waited for others. */
+    IDLE_NO_TASKS,
+    IDLENESSES
+};
+
+/* Summed over the device's workers. */
+struct device_use {
+    int workers, tasks;
+    double busy, idle[IDLENESSES];
+};
+
+/* The tasks that ran, of one kernel on one device or of all. */
+struct kernel_use {
+    int kernel, device;
+    int tasks, predictions;
+    double seconds;
+    double median_error; /* Relative to the measured time, if there are predictions. */
+};
+
+struct path_share {
+    int kernel, tasks;
+    double seconds;
+};
+
+struct analysis {
+    const struct recording *recording;
+    struct edges edges;
+    int tasks, outcomes[OUTCOMES];
+    bool has_run;      /* Whether any task has. */
+    double start, end; /* From the first submission to the end of the last task or copy. */
+    struct device_use devices[HEDDLE_MAX_GPUS + 1];
+
+    ARRAY(int) path; /* The critical path's tasks, first to last. */
+    ARRAY(struct path_share) path_shares;
+    double path_seconds;
+    double path_bound, work_bound; /* The second needs workers. */
+
+    ARRAY(struct kernel_use) kernels;
+    struct kernel_use overall;
+};
+
+/* False without memory. Call analysis_free() either way. */
+bool analyse(const struct recording *recording, struct analysis *analysis);
+void analysis_free(struct analysis *analysis);
+
+static inline double analysis_bound(const struct analysis *analysis)
+{
+    return analysis->path_bound > analysis->work_bound ? analysis->path_bound : analysis->work_bound;
+}
+
+/* For qsort(). */
+static inline int compare_numbers(double a, double b)
+{
+    return (a > b) - (a < b);
+}
+
+/* The parts of analyse(). */
+bool analyse_bounds(struct analysis *analysis);
+bool analyse_use(struct analysis *analysis);
+
+#endif

@@ -1,0 +1,160 @@
+/* Finds the critical path, and two times that no schedule could beat. */
+#include "tools/report/analysis.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { SEARCH_STEPS = 40 };
+
+/* As measured where it ran, and as predicted elsewhere; infinite where it cannot run, or nothing is known. */
+static double time_on(const struct analysis *analysis, const struct step *task, int device)
+{
+    const struct recording *recording = analysis->recording;
+    if (step_has_run(task) && recording->workers.items[task->worker].device == device)
+        return task->measured;
+    bool exists = recording->workers.count == 0 || (device ? device <= recording->gpu_count : recording->cpu_count > 0);
+    bool is_work = step_has_run(task) || !analysis->has_run;
+    double cost = exists && is_work && task->fits >> device & 1 ? recording_cost(recording, task, device) : -1;
+    return cost >= 0 ? cost : INFINITY;
+}
+
+static double least_time(const struct analysis *analysis, const struct step *task)
+{
+    double least = INFINITY;
+    for (int device = 0; device <= analysis->recording->gpu_count || device < (int)task->costs.count; device++)
+        least = fmin(least, device <= HEDDLE_MAX_GPUS ? time_on(analysis, task, device) : INFINITY);
+    return isfinite(least) ? least : 0;
+}
+
+static double taken_time(const struct analysis *analysis, const struct step *task)
+{
+    return step_has_run(task) ? task->measured : least_time(analysis, task);
+}
+
+/* The longest path that ends with a vertex. */
+struct reach {
+    double seconds;
+    int previous;
+};
+
+/* Fills `reaches`, and returns the vertex where the longest path ends, or NO_INDEX. */
+static int find_paths(const struct analysis *analysis, double (*time)(const struct analysis *, const struct step *),
+                      struct reach *reaches)
+{
+    int last = NO_INDEX;
+    for (int i = 0; i < analysis->edges.vertices.count; i++) {
+        const struct vertex *vertex = &analysis->edges.vertices.items[i];
+        reaches[i] = (struct reach){0, NO_INDEX};
+        RANGE_EACH (int, before, analysis->edges.predecessors, vertex->predecessors)
+            if (reaches[*before].seconds >= reaches[i].seconds)
+                reaches[i] = (struct reach){reaches[*before].seconds, *before};
+        if (vertex->step != NO_INDEX)
+            reaches[i].seconds += time(analysis, &analysis->recording->steps.items[vertex->step]);
+        last = last == NO_INDEX || reaches[i].seconds > reaches[last].seconds ? i : last;
+    }
+    return last;
+}
+
+static int by_seconds(const void *left, const void *right)
+{
+    const struct path_share *a = left, *b = right;
+    int order = compare_numbers(b->seconds, a->seconds);
+    return order ? order : a->tasks != b->tasks ? b->tasks - a->tasks : a->kernel - b->kernel;
+}
+
+static int by_index(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+static bool keep_path(struct analysis *analysis, const struct reach *reaches, int last)
+{
+    const struct recording *recording = analysis->recording;
+    for (int kernel = 0; kernel < recording->kernels.count; kernel++)
+        if (!ARRAY_ADD(analysis->path_shares, (struct path_share){.kernel = kernel}))
+            return false;
+    struct path_share *shares = analysis->path_shares.items;
+    for (int vertex = last; vertex != NO_INDEX; vertex = reaches[vertex].previous) {
+        int index = analysis->edges.vertices.items[vertex].step;
+        const struct step *step = index == NO_INDEX ? NULL : &recording->steps.items[index];
+        if (!step || step->kind != STEP_TASK)
+            continue;
+        if (!ARRAY_ADD(analysis->path, index))
+            return false;
+        shares[step->kernel].tasks++;
+        shares[step->kernel].seconds += taken_time(analysis, step);
+    }
+    if (analysis->path.count > 0) {
+        qsort(analysis->path.items, (size_t)analysis->path.count, sizeof(int), by_index);
+        qsort(shares, (size_t)analysis->path_shares.count, sizeof *shares, by_seconds);
+    }
+    while (analysis->path_shares.count > 0 && shares[analysis->path_shares.count - 1].tasks == 0)
+        analysis->path_shares.count--;
+    return true;
+}
+
+/* A task's time if all CPU workers, or all GPUs, could share it perfectly. GPUs count by their speed. */
+struct load {
+    double on_cpus, on_gpus;
+};
+
+static struct load load_of(const struct analysis *analysis, const struct step *task, double total_speed)
+{
+    const struct recording *recording = analysis->recording;
+    struct load load = {time_on(analysis, task, 0) / recording->cpu_count, INFINITY};
+    for (int gpu = 0; gpu < recording->gpu_count; gpu++) {
+        double speed = recording->workers.items[recording->cpu_count + gpu].speed;
+        load.on_gpus = fmin(load.on_gpus, time_on(analysis, task, gpu + 1) * (speed / total_speed));
+    }
+    return isfinite(load.on_cpus) || isfinite(load.on_gpus) ? load : (struct load){0};
+}
+
+/* A run is no shorter than any weighted mean of its workers' busy times, and each task adds to that mean at least its
+ * lesser weighted load. So each weight gives a bound. They form a concave curve, whose top is found by its slope. */
+static double best_weighting(const struct load *loads, int count)
+{
+    double low = 0, high = 1, best = 0;
+    for (int step = 0; step < SEARCH_STEPS; step++) {
+        double weight = (low + high) / 2;
+        struct load sum = {0};
+        for (const struct load *load = loads; load < loads + count; load++) {
+            bool is_for_cpus = weight * load->on_cpus < (1 - weight) * load->on_gpus;
+            sum.on_cpus += is_for_cpus ? load->on_cpus : 0;
+            sum.on_gpus += is_for_cpus ? 0 : load->on_gpus;
+        }
+        best = fmax(best, weight * sum.on_cpus + (1 - weight) * sum.on_gpus);
+        *(sum.on_cpus > sum.on_gpus ? &low : &high) = weight;
+    }
+    return best;
+}
+
+static bool find_work_bound(struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    double total_speed = 0;
+    ARRAY_EACH (struct recorded_worker, worker, recording->workers)
+        total_speed += worker->device ? worker->speed : 0;
+    struct load *loads = calloc((size_t)recording->steps.count + 1, sizeof *loads);
+    if (!loads)
+        return false;
+    for (int i = 0; i < recording->steps.count; i++)
+        loads[i] = load_of(analysis, &recording->steps.items[i], total_speed);
+    analysis->work_bound = best_weighting(loads, recording->steps.count);
+    free(loads);
+    return true;
+}
+
+bool analyse_bounds(struct analysis *analysis)
+{
+    if (analysis->edges.vertices.count == 0)
+        return true;
+    struct reach *reaches = calloc((size_t)analysis->edges.vertices.count, sizeof *reaches);
+    if (!reaches)
+        return false;
+    analysis->path_bound = reaches[find_paths(analysis, least_time, reaches)].seconds;
+    int last = find_paths(analysis, taken_time, reaches);
+    analysis->path_seconds = reaches[last].seconds;
+    bool has_room = keep_path(analysis, reaches, last);
+    free(reaches);
+    return has_room && find_work_bound(analysis);
+}
