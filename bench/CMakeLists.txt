@@ -11,9 +11,46 @@ target_link_libraries(bench_scale PRIVATE example_common)
 add_executable(bench_policies policies/main.c policies/graph.c policies/bound.c)
 target_link_libraries(bench_policies PRIVATE example_common)
 
+add_executable(bench_start_heddle start/heddle.c)
+target_link_libraries(bench_start_heddle PRIVATE example_common)
+
+# bench_WORK_ENTRANT is WORK/ENTRANT.c or .cpp, linked with the harness bench_WORK where that can be built.
+function(add_entrant work entrant)
+    if(TARGET bench_${work})
+        file(GLOB source ${work}/${entrant}.c*)
+        add_executable(bench_${work}_${entrant} ${source})
+        target_link_libraries(bench_${work}_${entrant} PRIVATE bench_${work} ${ARGN})
+    endif()
+endfunction()
+
+if(TARGET cholesky_parts)
+    add_library(bench_cholesky OBJECT cholesky/harness.c)
+    target_link_libraries(bench_cholesky PUBLIC cholesky_parts)
+endif()
+add_entrant(cholesky heddle)
+add_entrant(cholesky openblas)
+
 if(HEDDLE_HAVE_CUDA)
-    add_executable(bench_kernel_chain kernel_chain.cu)
-    target_link_libraries(bench_kernel_chain PRIVATE example_common)
+    add_executable(bench_start_bare start/bare.c)
+    target_link_libraries(bench_start_bare PRIVATE example_program CUDA::cudart)
+
+    set(CMAKE_CUDA_RUNTIME_LIBRARY Shared) # The copy that the peers' libraries use.
+    add_library(bench_chain OBJECT chain/harness.cu)
+    target_link_libraries(bench_chain PUBLIC example_program CUDA::cudart)
+    add_entrant(chain heddle example_common)
+    add_entrant(chain bare)
+    add_entrant(cholesky cusolver CUDA::cudart)
+endif()
+
+set(HEDDLE_CUDASTF_DIR "" CACHE PATH "NVIDIA's CCCL 3.4 source tree, whose CUDASTF is a peer in the benchmarks")
+if(HEDDLE_HAVE_CUDA AND HEDDLE_CUDASTF_DIR AND NOT HEDDLE_SANITIZE)
+    set(directories cudax/include libcudacxx/include cub thrust)
+    list(TRANSFORM directories PREPEND ${HEDDLE_CUDASTF_DIR}/)
+    add_library(cudastf INTERFACE)
+    target_include_directories(cudastf SYSTEM INTERFACE ${directories})
+    target_link_libraries(cudastf INTERFACE CUDA::cudart CUDA::cuda_driver)
+    add_entrant(chain cudastf cudastf)
+    add_entrant(cholesky cudastf cudastf)
 endif()
 
 # The peers' libraries are not instrumented, so a sanitizer would report on them and not on Heddle.
@@ -23,6 +60,10 @@ if(NOT HEDDLE_SANITIZE)
     if(STARPU_FOUND)
         add_executable(bench_tasks_starpu tasks/starpu.c)
         target_link_libraries(bench_tasks_starpu PRIVATE bench_harness PkgConfig::STARPU)
+        add_entrant(cholesky starpu PkgConfig::STARPU)
+        if("cudart" IN_LIST STARPU_STATIC_LIBRARIES)
+            add_entrant(chain starpu PkgConfig::STARPU)
+        endif()
     endif()
 
     # Each OpenMP runtime is at its best with its own compiler, whichever compiler builds the rest.

@@ -7,7 +7,7 @@ target_link_libraries(first PRIVATE heddle::heddle)
 
 add_library(example_program STATIC common/program.c)
 target_include_directories(example_program PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(example_program PUBLIC m)
+target_link_libraries(example_program PUBLIC m Threads::Threads)
 
 add_library(example_common STATIC common/example.c common/matrix_market.c)
 target_link_libraries(example_common PUBLIC example_program heddle::heddle)
@@ -31,8 +31,9 @@ endif()
 add_library(example_blas STATIC common/blas.c)
 target_link_libraries(example_blas PUBLIC example_common PkgConfig::OPENBLAS)
 
-add_library(cholesky_parts STATIC cholesky/factor.c cholesky/kernels.c cholesky/triangle.c)
-target_link_libraries(cholesky_parts PUBLIC example_blas Threads::Threads)
+add_library(cholesky_parts STATIC cholesky/calls.c cholesky/factor.c cholesky/kernels.c cholesky/order.c
+            cholesky/triangle.c)
+target_link_libraries(cholesky_parts PUBLIC example_blas)
 add_executable(cholesky cholesky/main.c)
 target_link_libraries(cholesky PRIVATE cholesky_parts)
 
@@ -43,7 +44,7 @@ add_executable(product product/main.c)
 target_link_libraries(product PRIVATE example_blas)
 
 if(HEDDLE_HAVE_CUDA)
-    target_sources(cholesky_parts PRIVATE cholesky/kernels_cuda.c)
+    target_sources(cholesky_parts PRIVATE cholesky/calls_cuda.c cholesky/kernels_cuda.c)
     target_link_libraries(cholesky_parts PRIVATE CUDA::cusolver CUDA::cublas CUDA::cudart)
     target_sources(cg PRIVATE cg/kernels_cuda.cu)
     target_sources(product PRIVATE product/gemm_cuda.c)

@@ -7,9 +7,13 @@
 #include <stdatomic.h>
 
 enum graph { INDEPENDENT, CHAIN, STENCIL };
-enum { MAX_WORKERS = 1024, COLUMNS_PER_WORKER = 4 };
+enum { MAX_WORKERS = 1024, COLUMNS_PER_WORKER = 4, PASSES = 3, MAX_SIZES = 20, PASS_NANOSECONDS = 20000000 };
 
-static size_t graph = INDEPENDENT, task_count = 100000, task_nanoseconds, width;
+static const char usage[] =
+    "[--graph independent|chain|stencil] [--tasks N] [--workers N] [--nanoseconds N [--sizes N]]\n"
+    "Tasks are empty, or take the nanoseconds, which double for each further size.";
+
+static size_t graph = INDEPENDENT, task_count, task_nanoseconds, width;
 static size_t submitted;
 static struct cell cells[2 * COLUMNS_PER_WORKER * MAX_WORKERS];
 
@@ -82,33 +86,51 @@ static size_t tasks_done(void)
     return done;
 }
 
+/* Each pass of a sweep holds about the same work, so that long tasks do not make it long. */
+static void size_pass(size_t most_tasks, size_t workers)
+{
+    size_t filling = task_nanoseconds ? PASS_NANOSECONDS * workers / task_nanoseconds : most_tasks;
+    task_count = ((filling < most_tasks ? filling : most_tasks) / width + 1) * width;
+}
+
+static double seconds_per_task(void)
+{
+    double start = now();
+    runtime_run(submit_graph);
+    return (now() - start) / (double)task_count;
+}
+
 int main(int argc, char **argv)
 {
     static const char *const graphs[] = {"independent", "chain", "stencil", NULL};
-    size_t workers = usable_cores() > 1 ? usable_cores() - 1 : 1;
-    const struct program_option options[] = {{"graph", &graph, graphs},
-                                             {"tasks", &task_count, NULL},
-                                             {"nanoseconds", &task_nanoseconds, NULL},
-                                             {"workers", &workers, NULL},
-                                             {0}};
-    parse_options(argc, argv, "[--graph independent|chain|stencil] [--tasks N] [--nanoseconds N] [--workers N]",
-                  options, NULL);
-    if (workers > MAX_WORKERS)
-        fail("--workers is at most %d", MAX_WORKERS);
+    size_t workers = usable_cores() > 1 ? usable_cores() - 1 : 1, most_tasks = 100000, shortest = 0, sizes = 1;
+    const struct program_option options[] = {{"graph", &graph, graphs},        {"tasks", &most_tasks, NULL},
+                                             {"nanoseconds", &shortest, NULL}, {"sizes", &sizes, NULL},
+                                             {"workers", &workers, NULL},      {0}};
+    parse_options(argc, argv, usage, options, NULL);
+    if (workers > MAX_WORKERS || sizes > MAX_SIZES)
+        fail("--workers is at most %d, and --sizes at most %d", MAX_WORKERS, MAX_SIZES);
     width = graph == STENCIL ? COLUMNS_PER_WORKER * workers : 1;
-    task_count = (task_count + width - 1) / width * width;
 
-    runtime_start(workers, cells, 2 * width);
+    double seconds[MAX_SIZES * PASSES];
+    size_t threads = runtime_start(workers, cells, 2 * width);
+    size_pass(most_tasks, workers);
     runtime_run(submit_graph); /* Warms up threads, caches and pools. */
-    double start = now();
-    runtime_run(submit_graph);
-    double seconds = now() - start;
+    for (size_t i = 0; i < sizes * PASSES; i++) {
+        task_nanoseconds = shortest << i / PASSES;
+        size_pass(most_tasks, workers);
+        seconds[i] = seconds_per_task();
+    }
     runtime_stop();
 
     if (tasks_done() != submitted)
         fail("only %zu of %zu tasks ran in order", tasks_done(), submitted);
-    report_figure("us per task", seconds * 1e6 / (double)task_count);
-    if (task_nanoseconds)
-        report_figure("% efficiency", (double)task_count * (double)task_nanoseconds * 1e-7 / (double)workers / seconds);
+    for (size_t i = 0; i < sizes * PASSES; i++) {
+        double micros = (double)(shortest << i / PASSES) * 1e-3;
+        if (shortest)
+            report_point("% efficiency", micros * 1e-4 / (double)threads / seconds[i], micros, "");
+        else
+            report_figure("us per task", seconds[i] * 1e6);
+    }
     return 0;
 }

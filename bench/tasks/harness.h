@@ -23,8 +23,9 @@ struct stencil_point {
 
 /* ---- What each runtime provides ---- */
 
-/** Starts @p workers threads beside the caller, which submits, and registers the cells. */
-void runtime_start(size_t workers, struct cell *cells, size_t count);
+/** Starts @p workers threads beside the caller, which submits, and registers the cells.
+ *  Returns how many threads may run tasks. */
+size_t runtime_start(size_t workers, struct cell *cells, size_t count);
 
 /** Calls @p submit, and waits for the tasks that it submitted. */
 void runtime_run(void (*submit)(void));

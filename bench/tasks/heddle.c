@@ -1,6 +1,6 @@
 /* The task benchmark's graphs on Heddle. */
+#include "bench/start_heddle.h"
 #include "bench/tasks/harness.h"
-#include "examples/common/example.h"
 
 #include <stdlib.h>
 
@@ -27,15 +27,16 @@ static int run_stencil(heddle_job *job)
     return 0;
 }
 
-void runtime_start(size_t workers, struct cell *cells, size_t count)
+size_t runtime_start(size_t workers, struct cell *cells, size_t count)
 {
-    runtime = start_runtime(&(heddle_config){.cpus = (int)workers, .gpus = HEDDLE_NONE});
+    runtime = start_heddle(workers);
     independent = create_kernel(runtime, "independent", run_independent, NULL, NULL);
     chain = create_kernel(runtime, "chain", run_chain, NULL, NULL);
     stencil = create_kernel(runtime, "stencil", run_stencil, NULL, NULL);
     data = allocate(count, sizeof(heddle_data *));
     for (size_t i = 0; i < count; i++)
         data[i] = register_vector(runtime, &cells[i], 1, sizeof *cells);
+    return workers;
 }
 
 void runtime_run(void (*submit)(void))

@@ -11,12 +11,13 @@ static size_t window, unwaited;
 static int threads;
 static struct cell *all;
 
-void runtime_start(size_t workers, struct cell *cells, size_t count)
+size_t runtime_start(size_t workers, struct cell *cells, size_t count)
 {
     (void)count;
     threads = (int)workers + 1;
     all = cells;
     window = getenv("BENCH_TASKWAIT") ? BACKLOG * (workers + 1) : SIZE_MAX;
+    return workers + 1;
 }
 
 void runtime_run(void (*submit)(void))

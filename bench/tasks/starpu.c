@@ -1,12 +1,8 @@
-/* The task benchmark's graphs on StarPU. bench/run sets its scheduler and the rest of its tuning. */
-#include "bench/figures.h"
+/* The task benchmark's graphs on StarPU. */
+#include "bench/start_starpu.h"
 #include "bench/tasks/harness.h"
-#include "examples/common/program.h"
 
-#include <err.h>
-#include <starpu.h>
 #include <stdlib.h>
-#include <string.h>
 
 static starpu_data_handle_t *handles;
 static size_t handle_count;
@@ -39,34 +35,20 @@ static struct starpu_codelet chain = {.cpu_funcs = {run_chain}, .nbuffers = 1, .
 static struct starpu_codelet stencil = {
     .cpu_funcs = {run_stencil}, .nbuffers = 4, .modes = {STARPU_R, STARPU_R, STARPU_R, STARPU_W}};
 
-static void require(int result)
+size_t runtime_start(size_t workers, struct cell *cells, size_t count)
 {
-    if (result != 0)
-        fail("StarPU: %s", strerror(-result));
-}
-
-void runtime_start(size_t workers, struct cell *cells, size_t count)
-{
-    if (workers > STARPU_MAXCPUS)
-        errx(SKIPPED, "this StarPU was built for at most %d workers; compare with --workers %d", STARPU_MAXCPUS,
-             STARPU_MAXCPUS);
-    struct starpu_conf conf;
-    require(starpu_conf_init(&conf));
-    conf.ncpus = (int)workers;
-    conf.ncuda = conf.nopencl = 0;
-    require(starpu_init(&conf));
-    if (starpu_cpu_worker_get_count() != workers)
-        fail("StarPU started %u workers, not %zu; pass --workers", starpu_cpu_worker_get_count(), workers);
+    start_starpu(workers);
     handles = allocate(count, sizeof(starpu_data_handle_t));
     handle_count = count;
     for (size_t i = 0; i < count; i++)
         starpu_variable_data_register(&handles[i], STARPU_MAIN_RAM, (uintptr_t)&cells[i], sizeof *cells);
+    return workers;
 }
 
 void runtime_run(void (*submit)(void))
 {
     submit();
-    require(starpu_task_wait_for_all());
+    check_starpu(starpu_task_wait_for_all());
 }
 
 /* Filling in the task is quicker than starpu_task_insert(). */
@@ -76,7 +58,7 @@ static void submit_task(struct starpu_codelet *codelet, const size_t *cells, siz
     task->cl = codelet;
     for (size_t i = 0; i < count; i++)
         task->handles[i] = handles[cells[i]];
-    require(starpu_task_submit(task));
+    check_starpu(starpu_task_submit(task));
 }
 
 void submit_independent(void)

@@ -1,4 +1,4 @@
-/* Submits the tasks of a tiled Cholesky factorisation: the sequential loops, with a task for each call. */
+/* Submits the tasks of a tiled Cholesky factorisation: one for each step of the sequential loops. */
 #include "examples/cholesky/factor.h"
 
 #include "examples/common/example.h"
@@ -30,31 +30,15 @@ static void finish(const struct cholesky *matrix, size_t i, size_t j)
     check(heddle_data_prefetch(a, HEDDLE_HOST));
 }
 
-static void submit_left_looking(const struct cholesky *matrix)
+static void submit_step(const void *matrix, size_t i, size_t j, size_t k)
 {
-    for (size_t j = 0; j < matrix->side; j++)
-        for (size_t i = j; i < matrix->side; i++) {
-            for (size_t k = 0; k < j; k++)
-                update(matrix, i, j, k);
-            finish(matrix, i, j);
-        }
-}
-
-static void submit_right_looking(const struct cholesky *matrix)
-{
-    for (size_t k = 0; k < matrix->side; k++) {
-        for (size_t i = k; i < matrix->side; i++)
-            finish(matrix, i, k);
-        for (size_t j = k + 1; j < matrix->side; j++)
-            for (size_t i = j; i < matrix->side; i++)
-                update(matrix, i, j, k);
-    }
+    if (k < j)
+        update(matrix, i, j, k);
+    else
+        finish(matrix, i, j);
 }
 
 void cholesky_submit(const struct cholesky *matrix, enum cholesky_order order)
 {
-    if (order == LEFT_LOOKING)
-        submit_left_looking(matrix);
-    else
-        submit_right_looking(matrix);
+    cholesky_steps(matrix->side, order, submit_step, matrix);
 }

@@ -3,12 +3,7 @@
 #define EXAMPLES_CHOLESKY_FACTOR_H
 
 #include "examples/cholesky/kernels.h"
-
-/** Both orders submit the same tasks. */
-enum cholesky_order {
-    LEFT_LOOKING, /**< Finishes each tile before it starts the next, so a GPU with little room writes each back once. */
-    RIGHT_LOOKING /**< Applies each finished column to all the rest. */
-};
+#include "examples/cholesky/order.h"
 
 struct cholesky {
     struct cholesky_kernels kernels;
@@ -17,7 +12,8 @@ struct cholesky {
     heddle_task **potrfs; /**< NULL, or room for a handle on each diagonal tile's potrf, which the caller releases. */
 };
 
-/** Submits the tasks that overwrite the lower triangle with its factor, and send it home. Does not wait. */
+/** Submits the tasks that overwrite the lower triangle with its factor, and send it home. Does not wait.
+ *  What they leave above the diagonal in the diagonal tiles is unspecified. */
 void cholesky_submit(const struct cholesky *matrix, enum cholesky_order order);
 
 #endif

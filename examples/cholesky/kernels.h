@@ -11,7 +11,11 @@ struct cholesky_kernels {
     heddle_kernel *gemm;  /**< (A, B, C): C -= A B'. */
 };
 
-struct cholesky_kernels cholesky_kernels_create(heddle_runtime *runtime);
+/** A larger tile fills a GPU by itself, so a batch would only hold back its first tasks' successors. */
+enum { LARGEST_BATCHED_TILE = 512 };
+
+/** With @p batches, a GPU runs many tasks in one call, and syrk may overwrite C's upper triangle. */
+struct cholesky_kernels cholesky_kernels_create(heddle_runtime *runtime, bool batches);
 
 /* In kernels_cuda.c. */
 extern const heddle_cuda_state cholesky_cuda_state;
@@ -19,5 +23,8 @@ int potrf_cuda(heddle_job *job);
 int trsm_cuda(heddle_job *job);
 int syrk_cuda(heddle_job *job);
 int gemm_cuda(heddle_job *job);
+int trsm_cuda_batch(heddle_job *job);
+int syrk_cuda_batch(heddle_job *job);
+int gemm_cuda_batch(heddle_job *job);
 
 #endif

@@ -103,8 +103,9 @@ int main(int argc, char **argv)
 
     heddle_runtime *runtime = start_runtime(NULL);
     heddle_view a = host_matrix(runtime, problem.size, problem.size);
-    struct cholesky matrix = {
-        .kernels = cholesky_kernels_create(runtime), .side = side, .potrfs = allocate(side, sizeof(heddle_task *))};
+    struct cholesky matrix = {.kernels = cholesky_kernels_create(runtime, problem.tile <= LARGEST_BATCHED_TILE),
+                              .side = side,
+                              .potrfs = allocate(side, sizeof(heddle_task *))};
     for (size_t i = 0; i < problem.repeat; i++)
         run(runtime, &matrix, &a, &problem);
     report_devices(runtime);

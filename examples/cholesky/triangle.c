@@ -5,8 +5,6 @@
 #include "examples/common/program.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +16,6 @@ struct pass {
     const heddle_view *a;
     const double *x;
     double *y;
-    atomic_size_t next;
 };
 
 static double *at(const heddle_view *a, size_t i, size_t j)
@@ -26,27 +23,16 @@ static double *at(const heddle_view *a, size_t i, size_t j)
     return (double *)a->ptr + i + j * a->stride;
 }
 
-static void *take_bands(void *argument)
+static void run_band(size_t index, void *argument)
 {
-    struct pass *pass = argument;
-    size_t n = pass->a->rows, first;
-    while ((first = atomic_fetch_add(&pass->next, BAND)) < n)
-        pass->band(pass, first, first + BAND < n ? first + BAND : n);
-    return NULL;
+    const struct pass *pass = argument;
+    size_t n = pass->a->rows, first = index * BAND;
+    pass->band(pass, first, first + BAND < n ? first + BAND : n);
 }
 
-/* Threads rather than tasks: this must use every core even when Heddle has no CPU workers, and stay out of its counts.
- */
 static void run(struct pass *pass)
 {
-    size_t wanted = usable_cores() - 1, started = 0;
-    pthread_t *threads = allocate(wanted, sizeof *threads);
-    while (started < wanted && pthread_create(&threads[started], NULL, take_bands, pass) == 0)
-        started++;
-    take_bands(pass);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
-    free(threads);
+    parallel_for((pass->a->rows + BAND - 1) / BAND, run_band, pass);
 }
 
 static void generate_columns(const struct pass *pass, size_t first, size_t end)

@@ -15,13 +15,18 @@ heddle_runtime *start_runtime(const heddle_config *config)
     return runtime;
 }
 
+heddle_kernel *create_described_kernel(heddle_runtime *runtime, const heddle_kernel_desc *desc)
+{
+    heddle_kernel *kernel;
+    check(heddle_kernel_create(runtime, desc, &kernel));
+    return kernel;
+}
+
 heddle_kernel *create_kernel(heddle_runtime *runtime, const char *name, heddle_function cpu, heddle_function cuda,
                              const heddle_cuda_state *state)
 {
     heddle_kernel_desc desc = {.name = name, .cpu = cpu, .cuda = cuda, .cuda_state = state};
-    heddle_kernel *kernel;
-    check(heddle_kernel_create(runtime, &desc, &kernel));
-    return kernel;
+    return create_described_kernel(runtime, &desc);
 }
 
 heddle_data *register_vector(heddle_runtime *runtime, void *memory, size_t rows, size_t element_size)

@@ -29,6 +29,8 @@ static inline void check(heddle_status status)
 /** Starts Heddle, and prints its warnings. @p config may be NULL. */
 heddle_runtime *start_runtime(const heddle_config *config);
 
+heddle_kernel *create_described_kernel(heddle_runtime *runtime, const heddle_kernel_desc *desc);
+
 /** @p cuda and @p state may be NULL. */
 heddle_kernel *create_kernel(heddle_runtime *runtime, const char *name, heddle_function cpu, heddle_function cuda,
                              const heddle_cuda_state *state);

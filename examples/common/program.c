@@ -5,8 +5,10 @@
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,6 +95,34 @@ size_t usable_cores(void)
 {
     cpu_set_t cores;
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+}
+
+struct loop {
+    size_t count;
+    void (*work)(size_t index, void *argument);
+    void *argument;
+    atomic_size_t next;
+};
+
+static void *take_indices(void *argument)
+{
+    struct loop *loop = argument;
+    for (size_t index; (index = atomic_fetch_add(&loop->next, 1)) < loop->count;)
+        loop->work(index, loop->argument);
+    return NULL;
+}
+
+void parallel_for(size_t count, void (*work)(size_t index, void *argument), void *argument)
+{
+    struct loop loop = {.count = count, .work = work, .argument = argument};
+    size_t wanted = usable_cores() - 1, started = 0;
+    pthread_t *threads = allocate(wanted, sizeof *threads);
+    while (started < wanted && pthread_create(&threads[started], NULL, take_indices, &loop) == 0)
+        started++;
+    take_indices(&loop);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    free(threads);
 }
 
 double now(void)

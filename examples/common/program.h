@@ -23,6 +23,15 @@ void parse_options(int argc, char **argv, const char *usage, const struct progra
 /** Prints the message and ends the program with status 1. */
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
 
+/** Fails unless a call of CUDA or of one of its libraries returns 0. */
+#define REQUIRE(call) require_success((int)(call), #call)
+
+static inline void require_success(int status, const char *call)
+{
+    if (status != 0)
+        fail("%s gave status %d; if the GPU is full, lower HEDDLE_GPU_BUDGET", call, status);
+}
+
 /** calloc(), or fail(). */
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 
@@ -34,6 +43,10 @@ void require_memory(const char *what, double bytes);
 
 /** The processors that this thread may run on. */
 size_t usable_cores(void);
+
+/** Calls @p work for each index below @p count, on a thread for each usable core, and waits. It is for set-up and
+ *  checks, which must use every core even when Heddle has no CPU workers, and stay out of its counts. */
+void parallel_for(size_t count, void (*work)(size_t index, void *argument), void *argument);
 
 /** Seconds since some fixed time. */
 double now(void);

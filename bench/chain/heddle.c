@@ -1,0 +1,43 @@
+/* The kernel chain on Heddle. */
+#include "bench/chain/harness.h"
+#include "bench/start_heddle.h"
+
+static heddle_runtime *runtime;
+static heddle_kernel *kernel;
+static heddle_data *counter;
+static size_t host_counter;
+
+static int increment_cuda(heddle_job *job)
+{
+    return (int)launch_increment(heddle_cuda_stream(job), heddle_arg(job, 0)->ptr);
+}
+
+static void submit_all(void)
+{
+    for (size_t i = 0; i < chain_length; i++)
+        SUBMIT(.kernel = kernel, HEDDLE_ARGS({counter, HEDDLE_READ_WRITE}));
+}
+
+static void submitted(void)
+{
+    submit_all();
+    check(heddle_wait_all(runtime));
+}
+
+static size_t read_counter(void)
+{
+    check(heddle_data_acquire(counter, HEDDLE_READ));
+    size_t count = host_counter;
+    check(heddle_data_release(counter));
+    return count;
+}
+
+void entrant_run(void)
+{
+    runtime = start_heddle(0);
+    kernel = create_described_kernel(
+        runtime, &(heddle_kernel_desc){.name = "increment", .cuda = increment_cuda, .is_capturable = true});
+    counter = register_vector(runtime, &host_counter, 1, sizeof host_counter);
+    time_chain("submitted", submitted, read_counter);
+    check(heddle_stop(runtime));
+}

@@ -1,0 +1,162 @@
+"""The contests: who enters each, at which sizes, and how each peer is tuned."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+GRAPHS = ("independent", "chain", "stencil")
+GRAIN = "stencil by task size in us"
+CHAIN = "chain of tiny kernels"
+SMALL_CHOLESKY = "Cholesky on a GPU, n = 8192, by tile"
+LARGE_CHOLESKY = "Cholesky on a GPU, n = 32768, by tile"
+CPU_CHOLESKY = "Cholesky on CPUs, n = 8192, by tile"
+CG = "conjugate gradient, 100,000 unknowns"
+CPU_START = "start to first task, CPUs only"
+GPU_START = "start to first task, with a GPU"
+
+# The bound on submitted tasks is the one in StarPU's manual.
+STARPU_BOUND = {"STARPU_LIMIT_MAX_SUBMITTED_TASKS": "10000", "STARPU_LIMIT_MIN_SUBMITTED_TASKS": "9000"}
+OPENMP = {"OMP_PROC_BIND": "true", "OMP_WAIT_POLICY": "active"}
+
+
+@dataclass
+class Entrant:
+    name: str
+    program: str
+    settings: dict[str, str] = field(default_factory=dict)
+    options: dict[str, object] = field(default_factory=dict)  # Beyond the contest's.
+
+    @property
+    def is_own(self) -> bool:
+        return self.name.startswith("Heddle")
+
+
+@dataclass
+class Contest:
+    title: str
+    options: dict[str, object]
+    entrants: list[Entrant]
+    rounds: int  # Runs of each program, most of which repeat their work too.
+    seconds: float = 10  # The limit on one run of a peer.
+    uses_gpu: bool = False
+
+
+@dataclass
+class Plan:
+    workers: int  # Beside the submitting thread.
+    shrink: int  # Divides the sizes.
+
+
+def empty_tasks_title(graph: str, workers: int) -> str:
+    return f"empty tasks, {graph}, {workers + 1} cores"
+
+
+def starpu(work: str, scheduler: str, streams: int = 0, **settings: str) -> Entrant:
+    """One warm-up gives each model its samples. On a GPU, each stream keeps several kernels in flight."""
+    settings |= {"STARPU_SILENT": "1", "STARPU_SCHED": scheduler, "STARPU_CALIBRATE_MINIMUM": "4"}
+    if streams:
+        settings |= {"STARPU_NWORKER_PER_CUDA": str(streams), "STARPU_CUDA_PIPELINE": "4"}
+    name = f"StarPU, {scheduler}" + (f", {streams} streams" if streams > 1 else "")
+    return Entrant(name, f"bench_{work}_starpu", settings)
+
+
+def task_runtimes(graph: str) -> list[Entrant]:
+    """On the stencil, GCC's OpenMP slows with its backlog unless the program bounds it."""
+    bounded = Entrant("OpenMP, GCC, taskwait", "bench_tasks_openmp_gcc", OPENMP | {"BENCH_TASKWAIT": "1"})
+    return [
+        Entrant("Heddle", "bench_tasks_heddle"),
+        starpu("tasks", "lws", 0, **STARPU_BOUND),
+        starpu("tasks", "eager", 0, **STARPU_BOUND),
+        bounded if graph == "stencil" else Entrant("OpenMP, GCC", "bench_tasks_openmp_gcc", OPENMP),
+        Entrant("OpenMP, LLVM", "bench_tasks_openmp_clang", OPENMP),
+    ]
+
+
+def tasks(plan: Plan) -> Iterator[Contest]:
+    for workers in sorted({1, plan.workers}):
+        for graph in GRAPHS:
+            options = {"graph": graph, "workers": workers, "tasks": 15_000 // plan.shrink}
+            yield Contest(empty_tasks_title(graph, workers), options, task_runtimes(graph), rounds=2, seconds=5)
+
+
+def grain(plan: Plan) -> Iterator[Contest]:
+    options = {"graph": "stencil", "workers": plan.workers, "tasks": 6000 // plan.shrink}
+    yield Contest(GRAIN, options | {"nanoseconds": 125, "sizes": 11}, task_runtimes("stencil"), rounds=1)
+
+
+def chain(plan: Plan) -> Iterator[Contest]:
+    entrants = [Entrant(name, f"bench_chain_{name.lower()}") for name in ("Heddle", "bare", "CUDASTF")]
+    entrants.append(starpu("chain", "eager", 1))
+    yield Contest(CHAIN, {"kernels": 10_000 // plan.shrink}, entrants, rounds=2, seconds=15, uses_gpu=True)
+
+
+def cholesky_sizes(plan: Plan, size: int, tile: int, largest: int) -> dict[str, object]:
+    return {"size": size // plan.shrink, "tile": tile // plan.shrink, "largest-tile": largest // plan.shrink}
+
+
+def gpu_choleskys(cusolver_tile: int) -> list[Entrant]:
+    """To cuSOLVER a tile is only the unit of the copies."""
+    return [
+        Entrant("Heddle", "bench_cholesky_heddle"),
+        starpu("cholesky", "dmdas", 1),
+        starpu("cholesky", "dmdas", 4),
+        Entrant("CUDASTF", "bench_cholesky_cudastf"),
+        Entrant("cuSOLVER", "bench_cholesky_cusolver", options={"tile": cusolver_tile, "largest-tile": cusolver_tile}),
+    ]
+
+
+def small_cholesky(plan: Plan) -> Iterator[Contest]:
+    entrants = gpu_choleskys(512 // plan.shrink) + [
+        starpu("cholesky", "eager", 4),
+        Entrant("CUDASTF, copies at end", "bench_cholesky_cudastf", {"BENCH_COPY_AT_END": "1"}),
+    ]
+    yield Contest(SMALL_CHOLESKY, cholesky_sizes(plan, 8192, 256, 1024), entrants, rounds=2, seconds=15, uses_gpu=True)
+
+
+def large_cholesky(plan: Plan) -> Iterator[Contest]:
+    options = cholesky_sizes(plan, 32768, 1024, 2048)
+    yield Contest(LARGE_CHOLESKY, options, gpu_choleskys(1024 // plan.shrink), rounds=1, seconds=20, uses_gpu=True)
+
+
+def cpu_cholesky(plan: Plan) -> Iterator[Contest]:
+    tile = 512 // plan.shrink
+    entrants = [
+        Entrant("Heddle", "bench_cholesky_heddle"),
+        Entrant("OpenBLAS", "bench_cholesky_openblas", options={"tile": tile}),
+        starpu("cholesky", "lws"),
+        starpu("cholesky", "dmdas"),
+    ]
+    # An OpenBLAS that is older than the processor falls back on its slowest kernels.
+    if " avx512vl" in Path("/proc/cpuinfo").read_text():
+        for entrant in entrants:
+            entrant.settings["OPENBLAS_CORETYPE"] = "SkylakeX"
+    options = cholesky_sizes(plan, 8192, 256, 512) | {"cpus": plan.workers + 1}
+    yield Contest(CPU_CHOLESKY, options, entrants, rounds=1, seconds=10 + 160 / (plan.workers + 1))
+
+
+def cg(plan: Plan) -> Iterator[Contest]:
+    entrants = [Entrant("Heddle", "bench_cg_heddle"), Entrant("cuSPARSE", "bench_cg_cusparse")]
+    yield Contest(CG, {"size": 100_000 // plan.shrink}, entrants, rounds=2, uses_gpu=True)
+
+
+def start(plan: Plan) -> Iterator[Contest]:
+    heddle = Entrant("Heddle", "bench_start_heddle")
+    yield Contest(CPU_START, {"cpus": plan.workers + 1}, [heddle], rounds=9)
+    yield Contest(GPU_START, {}, [heddle, Entrant("bare, context", "bench_start_bare")], rounds=5, uses_gpu=True)
+
+
+def scale(plan: Plan) -> Iterator[Contest]:
+    for title, graph, most in (
+        ("tasks submitted in a loop", "loop", 10_000_000),
+        ("pending readers of one buffer", "readers", 1_000_000),
+        ("buffers, each registered, used once and unregistered", "buffers", 1_000_000),
+    ):
+        counts = (most // plan.shrink // 10, most // plan.shrink)
+        entrants = [Entrant(f"Heddle, {count:,}", "bench_scale", options={"tasks": count}) for count in counts]
+        yield Contest(title, {"graph": graph, "workers": plan.workers}, entrants, rounds=1)
+
+
+GROUPS: dict[str, Callable[[Plan], Iterator[Contest]]] = {
+    group.__name__.replace("_", "-"): group
+    for group in (tasks, grain, chain, small_cholesky, large_cholesky, cpu_cholesky, cg, start, scale)
+}
