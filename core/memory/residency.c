@@ -201,6 +201,11 @@ struct fetch residency_retreat(struct data *data)
         return fetch;
     bool is_whole = data->buffer->whole == data;
     lock_take(&data->slot.runtime->residency);
+    if (is_whole && data->buffer->is_temporary) /* Or an eviction could yet write it to memory about to be freed. */
+        EACH_COVER (cover, data) {
+            invalidate(cover->piece);
+            cover->piece->is_discarded = true;
+        }
     bring_home(&fetch, data, !is_whole ? HEDDLE_READ : data->buffer->is_temporary ? HEDDLE_WRITE : HEDDLE_READ_WRITE);
     lock_give(&data->slot.runtime->residency);
     return fetch;
