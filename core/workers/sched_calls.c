@@ -62,6 +62,19 @@ void heddle_sched_share(heddle_sched_task *task, heddle_device device)
         overrule(core_task(task), device == HEDDLE_CPU ? "the CPUs" : "the GPUs");
 }
 
+bool heddle_sched_defer(heddle_sched_task *task)
+{
+    struct agent *agent = current_agent;
+    if (!task || !agent || agent->offered != core_task(task))
+        return false;
+    if (task_settle(core_task(task), STAGE_SETTLING)) {
+        publish(&core_task(task)->stage, STAGE_HELD);
+        return false;
+    }
+    agent->offered = NULL;
+    return true;
+}
+
 bool heddle_sched_take_back(heddle_sched_task *task)
 {
     if (!task || !queue_remove(core_task(task)))

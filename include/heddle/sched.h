@@ -61,6 +61,10 @@ HEDDLE_API void heddle_sched_place(heddle_sched_task *task, heddle_worker *worke
 /** Queues a held task for whichever fitting worker of that kind first has room. */
 HEDDLE_API void heddle_sched_share(heddle_sched_task *task, heddle_device device);
 
+/** From the task's `placeable` hook only: gives it back, to come again once its predecessors have really ended.
+ *  False if they have, and then it is still held. */
+HEDDLE_API bool heddle_sched_defer(heddle_sched_task *task);
+
 /** Takes a placed or shared task back, to be held again. False if a worker has begun on it or on fetching its inputs,
  *  or if it is placed on a CPU and still waits for predecessors. */
 HEDDLE_API bool heddle_sched_take_back(heddle_sched_task *task);
