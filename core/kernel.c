@@ -2,6 +2,7 @@
 #include "core/base/sized.h"
 #include "core/gpu/gpu.h"
 #include "core/models/models.h"
+#include "core/trace/trace.h"
 
 #include <heddle/cuda.h>
 #include <stdlib.h>
@@ -71,6 +72,8 @@ heddle_status heddle_kernel_create_sized(heddle_runtime *runtime, const heddle_k
     lock_take(&runtime->order);
     made->next = runtime->kernels;
     runtime->kernels = made;
+    if (runtime->trace)
+        trace_kernel(made);
     lock_give(&runtime->order);
     *kernel = made;
     return HEDDLE_OK;

@@ -10,6 +10,7 @@
 #include "core/models/models.h"
 #include "core/settings.h"
 #include "core/simulation/simulation.h"
+#include "core/trace/trace.h"
 #include "core/workers/policy.h"
 
 #include <stdlib.h>
@@ -81,6 +82,8 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
         return fail_no_memory("the links");
     poke(&runtime->times_tasks, runtime->gpu_count > 0 || config->models == HEDDLE_MODELS_CALIBRATE ||
                                     runtime->chosen_policy->flags & HEDDLE_POLICY_USES_MODELS);
+    if (config->trace && (status = trace_open(runtime, config->trace)))
+        return status;
     return (status = policy_start(runtime)) ? status : workers_start(runtime);
 }
 
@@ -93,6 +96,7 @@ static void destroy(heddle_runtime *runtime)
     data_destroy_all(runtime);
     host_memory_destroy(runtime);
     gpus_close(runtime);
+    trace_close(runtime);
     workers_destroy(runtime);
     kernels_destroy(runtime);
     if (runtime->models)
@@ -156,6 +160,8 @@ heddle_status heddle_stop(heddle_runtime *runtime)
     if (status)
         failure_record(&runtime->failures, status, true);
     data_bring_all_home(runtime);
+    if (runtime->trace && (status = trace_write(runtime)))
+        failure_record(&runtime->failures, status, true);
     struct simulation *simulation = runtime->simulation;
     status = destroy_with(runtime, failure_report(&runtime->failures));
     simulation_destroy(simulation);

@@ -34,6 +34,7 @@ struct heddle_kernel {
     enum operation operation;
     device_set fits; /* By its functions and needs. */
     struct kernel_model *model;
+    int trace_index;
     heddle_kernel *next;
 };
 
@@ -48,6 +49,7 @@ struct heddle_runtime {
     const struct driver *driver;
     struct driver_platform *platform;
     struct models *models;
+    struct trace *trace; /* NULL unless the run is traced. */
     double started_at;
     struct simulation *simulation; /* If there is one, there are no threads and no topology, */
     const double *virtual_now;     /* and this is the clock. */

@@ -5,6 +5,7 @@
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
+#include "core/trace/trace.h"
 
 #include <math.h>
 
@@ -70,6 +71,8 @@ static void release(struct agent *agent, struct ticket *ticket)
 {
     list_remove(&agent->runtime->holds, &ticket->of_runtime);
     list_remove(&((struct data *)handle_slot(ticket->acquired))->holds, &ticket->of_data);
+    if (agent->runtime->trace)
+        trace_release(ticket);
     leave_party(agent, ticket->task);
     ticket_release(ticket);
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/sized.h"
 #include "core/memory/residency.h"
+#include "core/trace/trace.h"
 
 #include <stdlib.h>
 
@@ -235,6 +236,8 @@ static heddle_status create_part(struct data *parent, size_t row, size_t column,
         return fail_no_memory("a data handle");
     part->parent = parent;
     list_append(&parent->parts, &part->of_parent);
+    if (runtime->trace)
+        trace_part(part);
     *handle = slot_handle(&part->slot);
     return HEDDLE_OK;
 }

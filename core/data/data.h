@@ -68,6 +68,7 @@ struct data {
     uint64_t last_id;
     struct access *last_access;
     const heddle_kernel *identity, *combine;
+    int trace_number; /* From 1, once the trace has it. */
     struct data *parent;
     struct list parts, holds;
     struct list_node of_parent;

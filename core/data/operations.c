@@ -5,6 +5,7 @@
 #include "core/graph/deadlock.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
+#include "core/trace/trace.h"
 
 bool operation_append(struct agent *agent, enum operation operation, struct data *data, int mode,
                       struct request request)
@@ -86,6 +87,8 @@ static heddle_status hint(enum operation operation, heddle_data *handle, int gpu
     if (status)
         return status;
     struct agent agent = {.runtime = data->slot.runtime};
+    if (agent.runtime->trace)
+        trace_hint(operation, data, gpu);
     if (wait_has_space(agent.runtime)) {
         if (operation == OP_PREFETCH && gpu == HEDDLE_HOST)
             send_home_later(&agent, data);

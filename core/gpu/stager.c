@@ -1,5 +1,6 @@
 /* The stager's thread: cuts each copy into chunks, and packs or unpacks one while the device moves the other. */
 #include "core/gpu/gpu.h"
+#include "core/trace/trace.h"
 
 #include <string.h>
 
@@ -81,8 +82,13 @@ static void *stager_main(void *argument)
             continue;
         }
         lock_take(&stager->busy);
-        if (!gpu_is_lost(gpu) && run_copy(stager, &stager->copies[done % STAGED_COPIES]))
+        const struct copy *copy = &stager->copies[done % STAGED_COPIES];
+        double since = runtime_now(gpu->runtime);
+        if (!gpu_is_lost(gpu) && run_copy(stager, copy)) {
+            if (gpu->runtime->trace)
+                trace_staged(stream, copy->width * copy->columns, since);
             atomic_store(&stream->polled, done + 1);
+        }
         lock_give(&stager->busy);
         worker_nudge(gpu->worker);
     }

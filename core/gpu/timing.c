@@ -2,6 +2,7 @@
 #include "core/gpu/timing.h"
 
 #include "core/models/models.h"
+#include "core/trace/trace.h"
 
 #include <stdlib.h>
 
@@ -123,6 +124,8 @@ void timings_collect(struct gpu *gpu, const uint64_t reached[LANES])
         if (first < 0)
             return;
         struct stream *stream = &gpu->streams[first];
+        if (gpu->runtime->trace)
+            trace_timed(stream, heads[first], charge(gpu, heads[first]));
         report(gpu, heads[first]);
         file_under(stream, &stream->spare_timings, heads[first]);
         heads[first] = take_ended(stream, reached[first]);

@@ -7,6 +7,7 @@
 #include "core/graph/commute.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
+#include "core/trace/trace.h"
 #include "core/workers/policy.h"
 
 enum { RETIRED_PER_FLUSH = 64 };
@@ -100,6 +101,8 @@ static void retire(struct agent *agent, struct task *task)
     heddle_status status = HEDDLE_OK;
     if (operation == OP_TASK) {
         status = judge(task, &why);
+        if (status && agent->runtime->trace)
+            trace_failed(task, status);
         policy_retired(task);
         if (task->flags & TASK_EXTRAS)
             ticket_call_back(task, status, why);

@@ -4,6 +4,7 @@
 #include "core/data/reduction.h"
 #include "core/graph/ticket.h"
 #include "core/models/models.h"
+#include "core/trace/trace.h"
 #include "core/workers/policy.h"
 
 #include <string.h>
@@ -149,6 +150,8 @@ bool order_append(struct agent *agent, const struct request *request)
     struct task *task = build(runtime, request, desc);
     if (!task)
         return false;
+    if (runtime->trace)
+        trace_submitted(task, request);
     if (request->ticket)
         ticket_attach(request->ticket, task);
     if (task->kernel->operation == OP_ACQUIRE)

@@ -4,6 +4,7 @@
 #include "core/graph/deadlock.h"
 #include "core/graph/order.h"
 #include "core/graph/wait.h"
+#include "core/trace/trace.h"
 #include "core/workers/worker.h"
 
 #include <string.h>
@@ -97,7 +98,11 @@ heddle_status ticket_wait(struct ticket *ticket, double seconds)
     struct wait wait = {.is_over = is_answered, .is_blocked = is_blocked, .argument = ticket, .seconds = seconds};
     if (ticket->kernel->operation != OP_TASK && ticket->thread) /* It was checked before it was ordered. */
         wait.is_blocked = NULL;
-    heddle_status status = wait_until(ticket->slot.runtime, &wait);
+    heddle_runtime *runtime = ticket->slot.runtime;
+    double since = runtime->trace ? runtime_now(runtime) : 0;
+    heddle_status status = wait_until(runtime, &wait);
+    if (!status && runtime->trace)
+        trace_waited(runtime, ticket, since);
     if (!status && ticket->status)
         task_explain(ticket->kernel, ticket->status, ticket->why);
     return status ? status : ticket->status;

@@ -3,6 +3,7 @@
 
 #include "core/graph/deadlock.h"
 #include "core/simulation/simulation.h"
+#include "core/trace/trace.h"
 #include "core/workers/policy.h"
 
 #include <limits.h>
@@ -121,8 +122,11 @@ heddle_status wait_for_all(heddle_runtime *runtime, double seconds)
 heddle_status heddle_wait_all_for(heddle_runtime *runtime, double seconds)
 {
     heddle_status status = runtime_check(runtime);
+    double since = !status && runtime->trace ? runtime_now(runtime) : 0;
     if (status || (status = wait_for_all(runtime, seconds)))
         return status;
+    if (runtime->trace)
+        trace_waited(runtime, NULL, since);
     return failure_report(&runtime->failures);
 }
 

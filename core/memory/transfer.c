@@ -83,7 +83,7 @@ static uint64_t enqueue(struct stream *stream, const struct cover *cover, struct
         number = stager_enqueue(stager_of(stream), &copy);
     } else {
         bool is_timed = models_should_time_copy(gpu->runtime->models, count, bytes);
-        struct timing *timing = is_timed ? timing_begin(stream) : NULL;
+        struct timing *timing = is_timed || gpu->runtime->trace ? timing_begin(stream) : NULL;
         if (!gpu_is_lost(gpu))
             gpu_did(gpu, gpu->driver->copy(gpu->device, stream->handle, &copy));
         if (timing) {

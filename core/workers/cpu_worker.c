@@ -3,6 +3,7 @@
 #include "core/graph/commute.h"
 #include "core/memory/residency.h"
 #include "core/models/models.h"
+#include "core/trace/trace.h"
 #include "core/workers/job.h"
 #include "core/workers/policy.h"
 
@@ -65,12 +66,16 @@ bool cpu_worker_begin(heddle_worker *worker, struct task *task)
     poke(&worker->room, 0);
     poke(&worker->tasks, peek(&worker->tasks) + 1);
     policy_started(task, worker);
+    if (worker->runtime->trace)
+        trace_started(task, worker);
     return true;
 }
 
 void cpu_worker_end(heddle_worker *worker, struct task *task, int code)
 {
     struct agent *agent = &worker->agent;
+    if (worker->runtime->trace)
+        trace_ended(worker);
     poke(&worker->room, 1);
     task->code = code;
     task_end(agent, task, code ? HEDDLE_TASK_FAILED : HEDDLE_OK, HEDDLE_HOST);

@@ -5,6 +5,7 @@
 #include "core/memory/reserve.h"
 #include "core/memory/residency.h"
 #include "core/models/models.h"
+#include "core/trace/trace.h"
 #include "core/workers/job.h"
 #include "core/workers/policy.h"
 
@@ -243,10 +244,12 @@ static void launch(struct gpu *gpu, struct task *task, struct stream *stream, de
     gpu->issued_seconds[stamp_lane(task->awaited)] += task->cost;
     poke(&gpu->worker->tasks, peek(&gpu->worker->tasks) + 1);
     policy_started(task, gpu->worker);
+    if (runtime->trace)
+        trace_started(task, gpu->worker);
 
     bool is_long = task->cost > LONG_SECONDS;
     bool is_timed = task->model && (models_should_time(task->model, gpu->index + 1) || is_long);
-    struct timing *timing = is_timed ? timing_begin(stream) : NULL;
+    struct timing *timing = is_timed || runtime->trace ? timing_begin(stream) : NULL;
     if (!gpu_is_lost(gpu))
         gpu_did(gpu, gpu->driver->launch(gpu->device, stream->handle, run_flight, flight, &flight->code));
     if (timing) {

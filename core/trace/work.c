@@ -1,0 +1,99 @@
+/* Records what the workers and the links do. */
+#include "core/gpu/timing.h"
+#include "core/trace/recorder.h"
+#include "core/workers/policy.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+_Static_assert((int)COMPUTE_STREAMS == (int)RECORDED_STREAMS, "each stream has a track");
+
+void trace_started(const struct task *task, heddle_worker *worker)
+{
+    struct trace *trace = worker->runtime->trace;
+    struct run_log *log = &trace->logs[worker->index];
+    struct run run = {.id = task->id, .end = -1, .predicted = (float)task_predict(task, worker)};
+    log->is_open = trace_keep(trace, ARRAY_ADD(log->runs, run));
+    if (log->is_open && !worker->gpu)
+        log->runs.items[log->runs.count - 1].start = runtime_now(worker->runtime);
+}
+
+void trace_ended(heddle_worker *worker)
+{
+    struct run_log *log = &worker->runtime->trace->logs[worker->index];
+    if (!log->is_open)
+        return;
+    struct run *run = &log->runs.items[log->runs.count - 1];
+    run->end = runtime_now(worker->runtime);
+    run->measured = (float)(run->end - run->start);
+}
+
+static void add_copy(struct trace *trace, struct recorded_copy copy)
+{
+    lock_take(&trace->lock);
+    bool is_kept = ARRAY_ADD(trace->recording.copies, copy);
+    lock_give(&trace->lock);
+    trace_keep(trace, is_kept);
+}
+
+void trace_timed(const struct stream *stream, const struct timing *timing, double charge)
+{
+    struct trace *trace = stream->gpu->runtime->trace;
+    double start = fmax(timing->started_at, 0), end = fmax(timing->ended_at, start);
+    if (!timing->task) {
+        add_copy(trace, (struct recorded_copy){timing->from + 1, timing->to + 1, start, end, timing->bytes, false});
+        return;
+    }
+    struct run run = {timing->task->id, start, end, -1, (float)fmax(charge, 0), (int)stamp_lane(stream->index)};
+    trace_keep(trace, ARRAY_ADD(trace->logs[stream->gpu->worker->index].runs, run));
+}
+
+void trace_staged(const struct stream *stream, size_t bytes, double since)
+{
+    heddle_runtime *runtime = stream->gpu->runtime;
+    int device = stream->gpu->index + 1, to = stamp_lane(stream->index) == LANE_STAGED_IN ? device : 0;
+    add_copy(runtime->trace, (struct recorded_copy){device - to, to, since, runtime_now(runtime), bytes, true});
+}
+
+void trace_failed(const struct task *task, heddle_status status)
+{
+    struct trace *trace = task_runtime(task)->trace;
+    struct mishap mishap = {task->id, status == HEDDLE_CANCELLED ? OUTCOME_CANCELLED : OUTCOME_FAILED};
+    lock_take(&trace->lock);
+    bool is_kept = ARRAY_ADD(trace->mishaps, mishap);
+    lock_give(&trace->lock);
+    trace_keep(trace, is_kept);
+}
+
+static void merge_run(struct step *step, const struct run *run, int worker)
+{
+    step->worker = worker;
+    if (run->predicted >= 0)
+        step->predicted = run->predicted;
+    if (run->end < 0)
+        return;
+    step->start = run->start;
+    step->end = run->end;
+    step->measured = run->measured;
+    step->stream = run->stream;
+}
+
+void trace_merge_work(struct trace *trace)
+{
+    struct step *steps = trace->recording.steps.items;
+    for (int worker = 0; worker < runtime_worker_count(trace->runtime); worker++) {
+        struct run_log *log = &trace->logs[worker];
+        ARRAY_EACH (struct run, run, log->runs) {
+            int step = trace_find_step(trace, run->id);
+            if (step != NO_INDEX)
+                merge_run(&steps[step], run, worker);
+        }
+        free(log->runs.items);
+        *log = (struct run_log){0};
+    }
+    ARRAY_EACH (struct mishap, mishap, trace->mishaps) {
+        int step = trace_find_step(trace, mishap->id);
+        if (step != NO_INDEX)
+            steps[step].outcome = mishap->outcome;
+    }
+}
