@@ -155,8 +155,11 @@ heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddl
 heddle_status heddle_stop(heddle_runtime *runtime)
 {
     heddle_status status = runtime_check(runtime);
+    double since = !status && runtime->trace ? runtime_now(runtime) : 0;
     if (status || (status = data_settle_all(runtime)) == HEDDLE_INVALID)
         return status;
+    if (runtime->trace)
+        trace_waited(runtime, NULL, since);
     if (status)
         failure_record(&runtime->failures, status, true);
     data_bring_all_home(runtime);

@@ -29,6 +29,7 @@ void policy_depose(heddle_runtime *runtime)
         return;
     error_set("policy \"%s\" %s; eager has taken over", runtime->chosen_policy->name, heddle_error());
     failure_record(&runtime->failures, HEDDLE_BAD_POLICY, true);
+    warning_add(&runtime->failures, heddle_error()); /* A wait reports only the first failure. */
     atomic_store(&runtime->policy_holds_tasks, true);
 }
 
