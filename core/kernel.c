@@ -10,8 +10,9 @@
 void kernels_init(heddle_runtime *runtime)
 {
     static const char *const names[OPERATIONS] = {
-        [OP_ACQUIRE] = "acquire",   [OP_UNREGISTER] = "unregister",      [OP_DISCARD] = "discard",
-        [OP_PREFETCH] = "prefetch", [OP_SEND_HOME] = "copy to the host", [OP_EVICT] = "eviction hint"};
+        [OP_TASK] = "recorded graph", [OP_ACQUIRE] = "acquire",   [OP_UNREGISTER] = "unregister",
+        [OP_DISCARD] = "discard",     [OP_PREFETCH] = "prefetch", [OP_SEND_HOME] = "copy to the host",
+        [OP_EVICT] = "eviction hint"};
     for (int i = 0; i < OPERATIONS; i++)
         runtime->operations[i] = (heddle_kernel){.desc.name = names[i], .runtime = runtime, .operation = i};
 }
@@ -46,6 +47,9 @@ static heddle_status check_desc(const heddle_kernel_desc *desc)
                     "kernel \"%s\" needs device %d and SM %d; give a heddle_device, and ten times the "
                     "version",
                     desc->name, (int)desc->needs.device, desc->needs.sm);
+    if ((desc->cuda_batch && !desc->cuda) || (desc->cpu_batch && !desc->cpu))
+        return fail(HEDDLE_INVALID, "kernel \"%s\" has a batch function, but none for a task that is alone",
+                    desc->name);
     if (desc->cuda_state && !desc->cuda_state->create)
         return fail(HEDDLE_INVALID, "kernel \"%s\" has a cuda_state with no `create` function", desc->name);
     return HEDDLE_OK;

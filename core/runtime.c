@@ -8,6 +8,8 @@
 #include "core/memory/host.h"
 #include "core/memory/transfer.h"
 #include "core/models/models.h"
+#include "core/replay/graph.h"
+#include "core/replay/replay.h"
 #include "core/settings.h"
 #include "core/simulation/simulation.h"
 #include "core/trace/trace.h"
@@ -39,6 +41,19 @@ heddle_status runtime_check(const heddle_runtime *runtime)
     return HEDDLE_OK;
 }
 
+heddle_status handle_lock(const void *handle, const char *type, const char *why_stale)
+{
+    const struct slot *slot = handle_slot(handle);
+    heddle_status status = slot ? runtime_check(slot->runtime) : fail(HEDDLE_INVALID, "the %s handle is NULL", type);
+    if (status)
+        return status;
+    lock_take(&slot->runtime->order);
+    if (handle_is_live(handle))
+        return HEDDLE_OK;
+    lock_give(&slot->runtime->order);
+    return fail(HEDDLE_INVALID, "the %s handle is stale: %s", type, why_stale);
+}
+
 static heddle_status open_models(heddle_runtime *runtime, const heddle_config *config)
 {
     struct model_device devices[1 + HEDDLE_MAX_GPUS] = {{runtime->host.model, runtime->host.model, false}};
@@ -62,6 +77,7 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
     runtime->epochs.size = sizeof(struct epoch);
     runtime->tickets.size = sizeof(struct ticket);
     runtime->data.size = sizeof(struct data);
+    runtime->graph_slots.size = sizeof(struct graph);
     poke(&runtime->retired_goal, UINT64_MAX);
     tasks_init(runtime);
     kernels_init(runtime);
@@ -93,6 +109,7 @@ static void destroy(heddle_runtime *runtime)
     workers_stop(runtime);
     gpus_stop(runtime);
     policy_stop(runtime);
+    graphs_destroy_all(runtime);
     data_destroy_all(runtime);
     host_memory_destroy(runtime);
     gpus_close(runtime);
@@ -108,6 +125,7 @@ static void destroy(heddle_runtime *runtime)
     slab_destroy(&runtime->epochs);
     slab_destroy(&runtime->tickets);
     slab_destroy(&runtime->data);
+    slab_destroy(&runtime->graph_slots);
     free(runtime->traffic);
     free(runtime);
 }

@@ -72,9 +72,9 @@ struct heddle_runtime {
     atomic_uint_least64_t submitted;           /* Tasks that heddle_wait_all() waits for. */
     atomic_uint_least64_t unthrottled_up_to;   /* Until `submitted` is here, submit need not look at `retired`. */
     struct box_node *registered, *host_ranges; /* By address. */
-    struct list holds;
+    struct list holds, recordings, graphs;
     heddle_kernel *kernels;
-    struct slab tasks[TASK_SIZE_CLASSES], epochs, tickets, data;
+    struct slab tasks[TASK_SIZE_CLASSES], epochs, tickets, data, graph_slots;
 
     /* Progress, as the program's waiting threads see it. */
     alignas(CACHE_LINE) atomic_uint_least64_t retired;
@@ -103,6 +103,10 @@ heddle_status runtime_start(const heddle_config *config, size_t size, struct sim
 
 /* HEDDLE_INVALID for NULL, and in a forked child. */
 heddle_status runtime_check(const heddle_runtime *runtime);
+
+/* Takes the order lock of the handle's runtime, and keeps it only if the handle is good. `type` and `why_stale` are for
+ * the message. */
+heddle_status handle_lock(const void *handle, const char *type, const char *why_stale);
 
 /* Seconds since the start. */
 static inline double runtime_now(const heddle_runtime *runtime)

@@ -46,6 +46,27 @@ struct copy {
     size_t width, columns;
 };
 
+struct driver_graph;
+
+/* CUDA graphs. But for destroy(), only from the thread that adopted the device, which captures one at a time. */
+struct driver_graphs {
+    /* From begin() to end(), work on the stream and on those that wait for it is captured, not run. With a `condition`,
+     * the graph repeats that work until it leaves the device's int at 0, or notes a failure. A refusal harms nothing.
+     */
+    bool (*begin)(struct driver_device *device, struct driver_stream *stream, const int *condition);
+    /* If it `is_wanted` and CUDA agrees, updates or replaces `*graph`, which may be NULL; its launches so far go on. */
+    bool (*end)(struct driver_device *device, struct driver_stream *stream, bool is_wanted,
+                struct driver_graph **graph);
+    enum driver_status (*launch)(struct driver_device *device, struct driver_stream *stream,
+                                 struct driver_graph *graph);
+    void (*destroy)(struct driver_device *device, struct driver_graph *graph);
+
+    /* Stream work: if the device's `*code` is not 0 and no failure is noted yet, notes it with `call`. */
+    bool (*note_failure)(struct driver_device *device, struct driver_stream *stream, const int *code, int call);
+    /* Stream work: moves the noted code and call, or zeros, to pinned memory. */
+    enum driver_status (*take_failure)(struct driver_device *device, struct driver_stream *stream, int verdict[2]);
+};
+
 struct driver {
     const char *name;
     /* Whether launch() runs CPU functions later, in stream order, rather than CUDA functions at once. */
@@ -113,6 +134,8 @@ struct driver {
      */
     enum driver_status (*launch)(struct driver_device *device, struct driver_stream *stream, int (*run)(void *argument),
                                  void *argument, int *code);
+
+    const struct driver_graphs *graphs; /* NULL in a virtual driver. */
 };
 
 extern const struct driver cuda_driver; /* In a build without CUDA's headers, it finds no cards. */

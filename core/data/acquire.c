@@ -5,6 +5,7 @@
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
+#include "core/replay/replay.h"
 #include "core/trace/trace.h"
 
 #include <math.h>
@@ -48,6 +49,9 @@ static heddle_status acquire_later(struct agent *agent, heddle_data *handle, hed
                                    const heddle_task_desc *desc, heddle_hold **hold)
 {
     struct data *data = handle_slot(handle);
+    heddle_status status = recording_forbids(agent->runtime, "an acquire");
+    if (status)
+        return status;
     struct ticket *ticket = reductions_close(agent, data) ? ticket_create(agent->runtime) : NULL;
     if (!ticket)
         return fail_no_memory("an acquire");

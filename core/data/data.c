@@ -10,17 +10,7 @@
 heddle_status data_lock(heddle_data *handle, struct data **data)
 {
     *data = handle_slot(handle);
-    if (!*data)
-        return fail(HEDDLE_INVALID, "the data handle is NULL");
-    heddle_runtime *runtime = (*data)->slot.runtime;
-    heddle_status status = runtime_check(runtime);
-    if (status)
-        return status;
-    lock_take(&runtime->order);
-    if (handle_is_live(handle))
-        return HEDDLE_OK;
-    lock_give(&runtime->order);
-    return fail(HEDDLE_INVALID, "the data handle is stale: it, or what it is a part of, was unregistered");
+    return handle_lock(handle, "data", "it, or what it is a part of, was unregistered");
 }
 
 static void free_handle(struct data *data)

@@ -30,6 +30,7 @@ struct piece {
     struct reduction *reduction; /* That is open on it. */
     uint64_t last_user;          /* The number of the last check that saw it, */
     bool last_user_writes;       /* and whether that task writes it. */
+    int cell;                    /* If that was a recorded graph's plan: its number there. */
     bool has_value;              /* After the tasks submitted so far. */
 
     /* Changed under both locks, and read under either. */
@@ -62,8 +63,9 @@ struct data {
     /* Under the order lock; `covers` and `piece_count` change under both. */
     alignas(CACHE_LINE) struct cover *covers;
     size_t piece_count;
-    uint64_t last_check; /* The number of the last check that saw it, */
-    size_t first_arg;    /* and the argument that first named it there. */
+    uint64_t last_check;              /* The number of the last check that saw it, */
+    size_t first_arg;                 /* and the argument that first named it there. */
+    uint64_t recorded_in, reduced_in; /* The recording that last used it, and whether that was to reduce. */
     struct task *last_task;
     uint64_t last_id;
     struct access *last_access;
@@ -128,6 +130,15 @@ void data_destroy(struct data *data);
 /* The first, and the next, in a walk that visits parts before their parents. */
 struct data *data_innermost(struct data *data);
 struct data *data_next(struct data *part);
+
+/* Notes a use in the check numbered `check`. True if that has seen the piece before, and one of the two writes it. */
+static inline bool piece_collides(struct piece *piece, uint64_t check, bool writes)
+{
+    bool collides = piece->last_user == check && (writes || piece->last_user_writes);
+    piece->last_user = check;
+    piece->last_user_writes = writes;
+    return collides;
+}
 
 /* Cuts pieces along the handle's edges, and covers those inside. False without memory. With the residency lock too. */
 bool pieces_cover(struct data *data);

@@ -5,6 +5,7 @@
 #include "core/graph/deadlock.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
+#include "core/replay/replay.h"
 #include "core/trace/trace.h"
 
 bool operation_append(struct agent *agent, enum operation operation, struct data *data, int mode,
@@ -62,7 +63,10 @@ void send_home_later(struct agent *agent, struct data *data)
         heddle_task_desc desc = {.params = &cover->piece, .params_size = sizeof(struct piece *)};
         if (takes_hints(cover->piece))
             operation_append(agent, OP_SEND_HOME, data, HEDDLE_READ,
-                             (struct request){.piece = cover->piece, .desc = &desc});
+                             (struct request){.is_ordered_by_hand = true,
+                                              .orderings = &(struct ordering){&cover->piece->chain, HEDDLE_READ},
+                                              .ordering_count = 1,
+                                              .desc = &desc});
     }
 }
 
@@ -115,6 +119,8 @@ heddle_status heddle_data_discard(heddle_data *data)
     if (status)
         return status;
     struct agent agent = {.runtime = locked->slot.runtime};
+    if ((status = recording_forbids(agent.runtime, "a discard")))
+        return order_leave(&agent, status);
     if (!reductions_close(&agent, locked) ||
         !operation_append(&agent, OP_DISCARD, locked, HEDDLE_WRITE, (struct request){0}))
         status = fail_no_memory("a discard");

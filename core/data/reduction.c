@@ -80,10 +80,15 @@ static bool close_reduction(struct agent *agent, struct reduction *reduction)
     return true;
 }
 
+bool reduction_close_on(struct agent *agent, struct piece *piece)
+{
+    return !piece->reduction || close_reduction(agent, piece->reduction);
+}
+
 bool reductions_close(struct agent *agent, struct data *data)
 {
     for (struct cover *cover = data->covers; cover; cover = cover->next)
-        if (cover->piece->reduction && !close_reduction(agent, cover->piece->reduction))
+        if (!reduction_close_on(agent, cover->piece))
             return false;
     return true;
 }
@@ -114,13 +119,17 @@ static struct reduction *open_reduction(struct agent *agent, struct data *data)
     return reduction;
 }
 
+struct data *partial_create(const struct data *data)
+{
+    heddle_view shape = {NULL, data_rows(data), data_columns(data), data_rows(data), data->buffer->element_size};
+    return data_create(data->slot.runtime, &shape, true);
+}
+
 /* A task claims at most one partial on each GPU that it is tried on, and one on a CPU. */
 static bool add_partials(heddle_runtime *runtime, struct reduction *reduction, device_set fits)
 {
-    const struct data *data = reduction->data;
-    heddle_view shape = {NULL, data_rows(data), data_columns(data), data_rows(data), data->buffer->element_size};
     for (int i = 0; i < __builtin_popcountll(fits) && reduction->count < runtime_worker_count(runtime); i++) {
-        struct data *partial = data_create(runtime, &shape, true);
+        struct data *partial = partial_create(reduction->data);
         if (!partial)
             return false;
         partial->identity = reduction->identity;

@@ -33,6 +33,8 @@ static inline struct data *access_target(const struct access *access, const hedd
  * its reducing accesses join one. */
 bool reductions_prepare(struct agent *agent, const struct request *request, struct access *accesses);
 bool reductions_close(struct agent *agent, struct data *data);
+bool reduction_close_on(struct agent *agent, struct piece *piece);
+struct data *partial_create(const struct data *data);
 device_set reduction_combine_fits(const struct data *data);
 
 /* Frees those that could not be closed. */

@@ -6,12 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    PAGE = 4096,
-    VERDICT_BYTES = sizeof(int[COMPUTE_STREAMS][FLIGHTS]),
-    PINNED_BYTES = 2 * STAGER_BYTES + VERDICT_BYTES
-};
-
 void gpu_lose(struct gpu *gpu)
 {
     atomic_fetch_and(&gpu->runtime->alive, ~device_bit(gpu->index));
@@ -74,6 +68,8 @@ static void close_gpu(struct gpu *gpu)
     pool_release(gpu);
     for (int lane = 0; lane < LANES && gpu->streams[lane].gpu; lane++)
         stream_close(&gpu->streams[lane]);
+    for (int lane = 0; lane < COMPUTE_STREAMS && gpu->graph_streams[lane]; lane++)
+        driver->stream_destroy(gpu->device, gpu->graph_streams[lane]);
     if (gpu->base_event)
         driver->event_destroy(gpu->device, gpu->base_event);
     if (gpu->is_pinned)
@@ -91,22 +87,20 @@ static void stop_stagers(struct gpu *gpu)
 
 static bool equip(struct gpu *gpu, int most_gpus)
 {
-    gpu->pinned = aligned_alloc(PAGE, PINNED_BYTES);
-    gpu->is_pinned = gpu->pinned && gpu->driver->pin(gpu->device, gpu->pinned, PINNED_BYTES) == DRIVER_OK;
+    gpu->pinned = aligned_alloc(alignof(struct pinned), sizeof *gpu->pinned);
+    gpu->is_pinned = gpu->pinned && gpu->driver->pin(gpu->device, gpu->pinned, sizeof *gpu->pinned) == DRIVER_OK;
     if (!gpu->is_pinned)
         return false;
     for (int lane = 0; lane < LANES; lane++)
         if (!stream_open(&gpu->streams[lane], gpu, lane, most_gpus))
             return false;
-    int *verdict = (int *)(gpu->pinned + 2 * (size_t)STAGER_BYTES);
     for (int lane = 0; lane < COMPUTE_STREAMS; lane++)
         for (int i = 0; i < FLIGHTS; i++) {
             gpu->flights[lane][i].stream = &gpu->streams[lane];
-            gpu->flights[lane][i].verdict = verdict++;
+            gpu->flights[lane][i].verdict = gpu->pinned->verdicts[lane][i];
         }
-    return stager_open(&gpu->stagers[0], &gpu->streams[LANE_STAGED_IN], gpu->pinned) &&
-           stager_open(&gpu->stagers[1], &gpu->streams[LANE_STAGED_OUT], gpu->pinned + STAGER_BYTES) &&
-           timing_open(gpu);
+    return stager_open(&gpu->stagers[0], &gpu->streams[LANE_STAGED_IN], gpu->pinned->chunks[0]) &&
+           stager_open(&gpu->stagers[1], &gpu->streams[LANE_STAGED_OUT], gpu->pinned->chunks[1]) && timing_open(gpu);
 }
 
 /* A virtual GPU has no context or libraries to leave room for. */

@@ -6,16 +6,28 @@
 #include "core/memory/pool.h"
 #include "core/workers/worker.h"
 
-enum { FLIGHTS = 256, RECENT_ENDS = 8 };
+enum { FLIGHTS = 1024, MOST_BATCHED = 512, RECENT_ENDS = 8 };
 
 /* A task on a compute stream. Each stream has a ring of them, by the task's number there. */
 struct flight {
     struct task *task;
     struct stream *stream;
-    device_set risks;       /* GPUs that some input was still on its way from. */
-    int code;               /* What its function returned. */
-    int *verdict;           /* Pinned: where heddle_cuda_fail_if() has the device's int copied. */
+    device_set risks; /* GPUs that some input was still on its way from. */
+    int *verdict;     /* Pinned: where the device's code is copied, and for a graph the number of the call after it. */
+    /* A launch is of one task or a batch, in a row on the stream. Its first flight has the rest. */
+    struct flight *first;
+    int count;
+    int code;               /* What the function returned. */
+    struct block *pointers; /* A batch's, by argument and then by task. */
     _Atomic double ends_at; /* Predicted, for policies. */
+};
+
+/* Host memory that the device reads and writes. */
+struct pinned {
+    alignas(4096) char chunks[2][STAGER_BYTES];
+    int verdicts[COMPUTE_STREAMS][FLIGHTS][2];
+    /* A batch's start at its first flight's place. The one that wraps around the ring runs on into the extra. */
+    void *pointers[COMPUTE_STREAMS][(FLIGHTS + MOST_BATCHED) * HEDDLE_MAX_BATCH_ARGS];
 };
 
 struct gpu {
@@ -28,7 +40,7 @@ struct gpu {
     struct card card;
     char identity[64];
     device_set peers; /* That it copies from directly. */
-    char *pinned;     /* The stagers' chunks, then the verdicts. */
+    struct pinned *pinned;
     bool is_pinned;
 
     /* Any thread may find that it is lost; its worker then gives up what was on it. */
@@ -43,11 +55,13 @@ struct gpu {
     bool is_abandoned, has_news;
     struct task *stalled; /* Waits for memory. */
     double stalled_until;
-    struct list reserved; /* Have their memory, and wait for copies or for room in the window; best first. */
-    int reserved_count, issued_count, issued_since_poll;
+    struct list reserved;       /* Have their memory, and wait for copies or for room in the window; best first. */
+    struct task *last_reserved; /* Where the next is likely to belong; may be NULL. */
+    int reserved_count, batchable_count, issued_count, launch_count, issued_since_poll;
     double reserved_seconds, issued_seconds[COMPUTE_STREAMS], busy_until;
     uint64_t retired[COMPUTE_STREAMS];
     struct flight flights[COMPUTE_STREAMS][FLIGHTS];
+    struct driver_stream *graph_streams[COMPUTE_STREAMS];
     struct stream_state *states;
     struct driver_event *base_event;
     double base_time, recent_ends[RECENT_ENDS];
@@ -88,6 +102,11 @@ static inline bool stamp_has_failed(const heddle_runtime *runtime, stamp at)
 static inline struct flight *gpu_flight(struct gpu *gpu, stamp at)
 {
     return &gpu->flights[stamp_lane(at)][stamp_number(at) % FLIGHTS];
+}
+
+static inline struct flight *flight_member(const struct flight *first, int index)
+{
+    return gpu_flight(first->stream->gpu, first->task->awaited + ((stamp)index << STREAM_BITS));
 }
 
 bool gpu_is_busy(const struct gpu *gpu);

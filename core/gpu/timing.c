@@ -88,8 +88,10 @@ static void report(struct gpu *gpu, const struct timing *timing)
                             timing->ended_at - timing->started_at);
         return;
     }
-    if (!gpu_flight(gpu, timing->task->awaited)->code)
-        models_observe(timing->task->model, gpu->index + 1, task_work(timing->task), charge(gpu, timing));
+    const struct flight *flight = gpu_flight(gpu, timing->task->awaited);
+    if (!flight->code)
+        models_observe(timing->task->model, gpu->index + 1, task_work(timing->task),
+                       charge(gpu, timing) / flight->count);
     gpu->recent_ends[gpu->recent_end_count++ % RECENT_ENDS] = timing->ended_at;
 }
 

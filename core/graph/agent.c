@@ -7,6 +7,7 @@
 #include "core/graph/commute.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
+#include "core/replay/replay.h"
 #include "core/trace/trace.h"
 #include "core/workers/policy.h"
 
@@ -58,10 +59,12 @@ void task_explain(const heddle_kernel *kernel, heddle_status status, cause why)
 static cause record_failure(const struct task *task)
 {
     heddle_runtime *runtime = task_runtime(task);
-    const char *name = task->kernel->desc.name;
+    const char *name = (task->flags & TASK_GRAPH ? graph_culprit(task) : task->kernel)->desc.name;
     int gpu = (int)task->failed_on; // NOLINT(bugprone-signed-char-misuse,cert-str34-c): a number, not a character.
     const char *place = gpu == HEDDLE_HOST ? "the host" : runtime->gpus[gpu].worker->name;
-    if (task->failure == HEDDLE_TASK_FAILED)
+    if (task->failure == HEDDLE_TASK_FAILED && task->flags & TASK_GRAPH && gpu == HEDDLE_HOST)
+        error_set("a branch's selector is %d, and there is no graph of that number to choose", task->code);
+    else if (task->failure == HEDDLE_TASK_FAILED)
         error_set("task \"%s\" failed on %s with code %d", name, gpu == HEDDLE_HOST ? "a CPU" : place, task->code);
     else if (task->failure == HEDDLE_NO_MEMORY)
         error_set("task \"%s\" found no memory on %s, and no other worker can run it; free some or use smaller tiles",
@@ -130,6 +133,8 @@ static void place(struct agent *agent, struct task *task)
 {
     if (task->kernel->operation != OP_TASK) {
         operation_run(agent, task);
+    } else if (task->flags & TASK_GRAPH && !task_fits(task)) {
+        control_step(agent, task);
     } else if (task_is_doomed(task)) {
         task_end(agent, task, HEDDLE_OK, HEDDLE_HOST);
     } else if (task->flags & TASK_COMBINES && reduction_source_is_unused(task)) {
@@ -157,7 +162,7 @@ static void step(struct agent *agent, struct task *task)
         retire(agent, task);
     else if (stage == STAGE_ARRIVING)
         workers_enqueue(task);
-    else if (stage == STAGE_FETCHING && task->kernel->operation == OP_TASK)
+    else if (stage == STAGE_FETCHING && task->kernel->operation == OP_TASK && !(task->flags & TASK_GRAPH))
         cpu_worker_resume(task);
     else
         place(agent, task);

@@ -14,11 +14,13 @@ static const heddle_task_desc plain;
 /* Links that are members of an epoch. */
 static size_t count_members(const struct request *request)
 {
+    if (request->is_ordered_by_hand)
+        return request->ordering_count;
     size_t count =
         (request->ticket && request->kernel->operation == OP_TASK) + (request->gate ? request->gate->piece_count : 0);
     for (size_t i = 0; i < request->access_count; i++)
         if (!request->accesses[i].is_repeat)
-            count += request->piece ? 1 : access_named(&request->accesses[i])->piece_count;
+            count += access_named(&request->accesses[i])->piece_count;
     return count;
 }
 
@@ -58,7 +60,7 @@ static struct task *build(heddle_runtime *runtime, const struct request *request
     *task = (struct task){
         .fits = request->fits,
         .waits = (link_count + 1) * ONE_OF_EACH + ONE_UNFINISHED, /* One more of each until it is linked. */
-        .flags = (uint8_t)(request->flags | (has_extras ? TASK_EXTRAS : 0) | (desc->params_size ? TASK_PARAMS : 0)),
+        .flags = (uint16_t)(request->flags | (has_extras ? TASK_EXTRAS : 0) | (desc->params_size ? TASK_PARAMS : 0)),
         .size_class = task->size_class,
         .kernel = request->kernel,
         .priority = desc->priority,
@@ -101,15 +103,21 @@ static void note_use(struct task *task, struct access *access)
     data->last_access = access;
 }
 
-static uint64_t link_piece(struct link *link, struct piece *piece, int mode)
+static uint64_t link_chain(struct link *link, struct chain *chain, int mode)
 {
     enum operation operation = link->task->kernel->operation;
     bool is_cancellable = operation == OP_TASK || operation == OP_ACQUIRE;
     link->flags = (mode & HEDDLE_READ && is_cancellable ? LINK_READS : 0) | (mode & HEDDLE_WRITE ? LINK_WRITES : 0) |
                   (mode == HEDDLE_COMMUTE ? LINK_COMMUTES : 0) | (mode & MODE_ON_HOST ? LINK_LATE : 0);
+    return chain_append(task_runtime(link->task), chain, link, mode & ~MODE_ON_HOST);
+}
+
+static uint64_t link_piece(struct link *link, struct piece *piece, int mode)
+{
+    enum operation operation = link->task->kernel->operation;
     if (mode == HEDDLE_WRITE && operation != OP_UNREGISTER)
         piece->has_value = operation != OP_DISCARD;
-    return chain_append(task_runtime(link->task), &piece->chain, link, mode & ~MODE_ON_HOST);
+    return link_chain(link, &piece->chain, mode);
 }
 
 /* Returns the part of the task's `waits` that is met already. */
@@ -121,14 +129,14 @@ static uint64_t link_all(struct task *task, const struct request *request, const
     for (struct access *access = task->accesses; access < task->accesses + task->access_count; access++) {
         if (access->is_repeat)
             continue;
-        if (request->piece)
-            met += link_piece(link++, request->piece, access->mode);
-        else
+        if (!request->is_ordered_by_hand)
             for (struct cover *cover = access_named(access)->covers; cover; cover = cover->next)
                 met += link_piece(link++, cover->piece, access->mode);
         if (request->fits > HOST_BIT && access->mode != HEDDLE_REDUCE)
             note_use(task, access);
     }
+    for (size_t i = 0; i < request->ordering_count; i++)
+        met += link_chain(link++, request->orderings[i].chain, request->orderings[i].mode);
     for (struct cover *cover = request->gate ? request->gate->covers : NULL; cover; cover = cover->next)
         met += link_piece(link++, cover->piece, HEDDLE_READ);
 

@@ -5,6 +5,11 @@
 #include "core/data/data.h"
 #include "core/graph/agent.h"
 
+struct ordering {
+    struct chain *chain;
+    int mode;
+};
+
 /* A task of the program's, or an operation of Heddle's. */
 struct request {
     const heddle_kernel *kernel;
@@ -14,8 +19,11 @@ struct request {
     unsigned flags;
     const heddle_task_desc *desc; /* Parameters, priority, explicit dependencies and extras; may be NULL. */
     struct ticket *ticket;
-    struct piece *piece; /* If set, the one access is ordered on this piece alone. */
-    struct data *gate;   /* If set, the task is also ordered as a reader of this. */
+    struct data *gate; /* If set, the task is also ordered as a reader of this. */
+    /* If set, the task is ordered on these chains, and not by its accesses. */
+    bool is_ordered_by_hand;
+    const struct ordering *orderings;
+    size_t ordering_count;
 };
 
 /* All or nothing: false without memory. If the task can be placed at once, it goes on the agent's list. */

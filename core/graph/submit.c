@@ -6,6 +6,7 @@
 #include "core/graph/order.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
+#include "core/replay/replay.h"
 #include "core/simulation/simulation.h"
 
 #include <math.h>
@@ -47,7 +48,7 @@ static int unite(int a, int b)
     return (a | b) & (MODE_REDUCES | MODE_ON_HOST) ? 0 : (a | b) & HEDDLE_READ_WRITE;
 }
 
-/* Resolves the handles, and merges arguments that name the same data. `check` tells this call from all others. */
+/* Resolves the handles, and merges arguments that name the same data. */
 static heddle_status read_args(const heddle_task_desc *desc, size_t access_size, uint64_t check,
                                struct access *accesses)
 {
@@ -76,21 +77,25 @@ static heddle_status read_args(const heddle_task_desc *desc, size_t access_size,
     return HEDDLE_OK;
 }
 
+/* What one call of submit has found out. */
+struct check {
+    uint64_t number; /* Tells it from all others. */
+    struct graph *recording;
+    bool meets_reduction;
+};
+
 static heddle_status check_pieces(const heddle_task_desc *desc, const struct access *access, size_t index,
-                                  uint64_t check, bool *meets_reduction)
+                                  struct check *check)
 {
-    bool writes = access->mode & HEDDLE_WRITE;
     for (struct cover *cover = access->data->covers; cover; cover = cover->next) {
         struct piece *piece = cover->piece;
-        if (access->mode & HEDDLE_READ && !piece->has_value)
+        if (access->mode & HEDDLE_READ && !piece->has_value && !check->recording)
             return refuse(HEDDLE_INVALID, "reads argument %zu, which has no value: %s", index,
                           "it is a temporary that nothing wrote, or was discarded; write it first");
-        if (piece->last_user == check && (writes || piece->last_user_writes))
+        if (piece_collides(piece, check->number, access->mode & HEDDLE_WRITE))
             return refuse(HEDDLE_INVALID, "has argument %zu overlap another, and writes one of the two; %s", index,
                           "pass one handle that covers both");
-        piece->last_user = check;
-        piece->last_user_writes = writes;
-        *meets_reduction |= piece->reduction != NULL;
+        check->meets_reduction |= piece->reduction != NULL;
     }
     return HEDDLE_OK;
 }
@@ -130,7 +135,7 @@ static heddle_status explain_no_worker(const heddle_task_desc *desc, device_set 
 }
 
 /* Fills in the request's flags and the workers that fit. */
-static heddle_status check_request(struct request *request, uint64_t check, bool *meets_reduction)
+static heddle_status check_request(struct request *request, struct check *check)
 {
     const heddle_task_desc *desc = request->desc;
     heddle_runtime *runtime = desc->kernel->runtime;
@@ -144,7 +149,7 @@ static heddle_status check_request(struct request *request, uint64_t check, bool
         const struct access *access = &request->accesses[i];
         if (access->is_repeat)
             continue;
-        heddle_status status = check_pieces(desc, access, i, check, meets_reduction);
+        heddle_status status = check_pieces(desc, access, i, check);
         if (status)
             return status;
         if (access->mode == HEDDLE_REDUCE) {
@@ -176,13 +181,17 @@ static heddle_status submit_locked(struct agent *agent, const heddle_task_desc *
     struct access accesses[desc->arg_count + 1];
     struct request request = {
         .kernel = desc->kernel, .accesses = accesses, .access_count = desc->arg_count, .desc = desc};
-    uint64_t check = ++runtime->checks;
-    bool meets_reduction = false;
-    heddle_status status = read_args(desc, access_size, check, accesses);
-    if (status || (status = check_request(&request, check, &meets_reduction)))
+    struct check check = {.number = ++runtime->checks, .recording = recording_of_thread(runtime)};
+    heddle_status status = read_args(desc, access_size, check.number, accesses);
+    if (status || (status = check_request(&request, &check)))
         return status;
+    if (check.recording && (handle || desc->callback || desc->after_count))
+        return refuse(HEDDLE_INVALID, "is being recorded, so it can have no %s; order tasks by their data",
+                      "handle, callback or `after`");
+    if (check.recording)
+        return recording_add_task(check.recording, &request);
 
-    if ((meets_reduction || request.flags & TASK_REDUCES) && !reductions_prepare(agent, &request, accesses))
+    if ((check.meets_reduction || request.flags & TASK_REDUCES) && !reductions_prepare(agent, &request, accesses))
         return fail_no_memory("a reduction");
     if (handle && !(request.ticket = ticket_create(runtime)))
         return fail_no_memory("a task handle");

@@ -76,7 +76,8 @@ enum task_flag {
     TASK_COMMUTES = 16,
     TASK_REDUCES = 32,
     TASK_COMBINES = 64, /* Two partials, or the last one and the data. */
-    TASK_IGNORED = 128  /* By the policy. */
+    TASK_IGNORED = 128, /* By the policy. */
+    TASK_GRAPH = 256    /* A recorded graph's launch, loop or branch. */
 };
 
 /* The two halves of a count of predecessors, or of an epoch's members. */
@@ -108,7 +109,7 @@ struct task {
     atomic_uchar stage, fate;
 
     /* Fixed at submit. */
-    uint8_t flags, size_class;
+    uint16_t flags;
     const heddle_kernel *kernel;
     uint64_t id;
     struct shape_model *model;
@@ -116,6 +117,7 @@ struct task {
     uint32_t link_count;
     uint16_t access_count, pinned_cpu;
 
+    uint8_t size_class;
     bool is_marked; /* Under the order lock. */
     void *policy_word;
     alignas(16) struct access accesses[]; /* Then links, extras and parameters. */

@@ -48,7 +48,7 @@ static struct block *choose_victim(struct gpu *gpu)
     return victim;
 }
 
-static struct block *obtain(struct gpu *gpu, size_t bytes)
+struct block *reserve_block(struct gpu *gpu, size_t bytes)
 {
     for (;;) {
         struct block *block = pool_take(&gpu->pool, bytes);
@@ -103,7 +103,7 @@ static bool reserve_now(struct task *task, struct gpu *gpu)
         struct data *data = needing_block(access, gpu);
         if (!data || data->blocks[gpu->index])
             continue;
-        struct block *block = data->blocks[gpu->index] = obtain(gpu, data_bytes(data));
+        struct block *block = data->blocks[gpu->index] = reserve_block(gpu, data_bytes(data));
         has_all = block != NULL;
         if (block) {
             block->data = data;
@@ -112,7 +112,7 @@ static bool reserve_now(struct task *task, struct gpu *gpu)
         }
     }
     if (has_all && task_scratch(task))
-        has_all = (task_extras(task)->scratch_block = obtain(gpu, task_scratch(task))) != NULL;
+        has_all = (task_extras(task)->scratch_block = reserve_block(gpu, task_scratch(task))) != NULL;
     if (!has_all)
         reserve_unpin(task, gpu);
     return has_all;

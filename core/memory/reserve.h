@@ -12,6 +12,9 @@ enum reservation {
 
 enum reservation reserve(struct task *task, struct gpu *gpu);
 
+/* A block for pool_give(), if there is room now or eviction can make some; else NULL. */
+struct block *reserve_block(struct gpu *gpu, size_t bytes);
+
 /* Lets the task's copies be evicted again. Its scratch goes back separately, once the device is done with it. */
 void reserve_unpin(const struct task *task, struct gpu *gpu);
 void reserve_free_scratch(const struct task *task, struct gpu *gpu);

@@ -194,6 +194,18 @@ stamp residency_send_home(struct data *data, struct piece *piece)
     return fetch.awaited;
 }
 
+struct fetch residency_read_on_host(struct data *data)
+{
+    struct fetch fetch = {0};
+    lock_take(&data->slot.runtime->residency);
+    if (buffer_allocate(data->buffer))
+        bring_home(&fetch, data, HEDDLE_READ);
+    else
+        fetch.status = HEDDLE_NO_MEMORY;
+    lock_give(&data->slot.runtime->residency);
+    return fetch;
+}
+
 struct fetch residency_retreat(struct data *data)
 {
     struct fetch fetch = {0};
@@ -327,13 +339,24 @@ stamp residency_await(const struct task *task, struct stream *stream)
     return awaited;
 }
 
-static device_set commit_block(const struct task *task, struct data *data, int mode, struct stream *stream)
+uint64_t residency_last_upload(const struct task *task, const struct gpu *gpu)
+{
+    uint64_t last = 0;
+    EACH_ACCESS (access, task) {
+        const struct block *block = access_target(access, gpu->worker)->blocks[gpu->index];
+        last = block && block->written[LANE_IN] > last ? block->written[LANE_IN] : last;
+    }
+    return last;
+}
+
+static device_set commit_block(const struct task *task, struct data *data, int mode, struct stream *stream,
+                               uint64_t number)
 {
     struct gpu *gpu = stream->gpu;
     struct block *block = data->blocks[gpu->index];
-    block->used[stamp_lane(stream->index)] = peek(&stream->issued) + 1;
+    block->used[stamp_lane(stream->index)] = number;
     if (mode & HEDDLE_WRITE)
-        block->written[stamp_lane(stream->index)] = peek(&stream->issued) + 1;
+        block->written[stamp_lane(stream->index)] = number;
     if (task->id > block->given_up_at) {
         block->given_up_at = 0;
         list_remove(&gpu->pool.copies, &block->node);
@@ -353,7 +376,7 @@ static device_set commit_block(const struct task *task, struct data *data, int m
     return risks;
 }
 
-device_set residency_commit(const struct task *task, struct stream *stream)
+device_set residency_commit(const struct task *task, struct stream *stream, uint64_t number)
 {
     struct gpu *gpu = stream->gpu;
     device_set risks = 0;
@@ -364,12 +387,12 @@ device_set residency_commit(const struct task *task, struct stream *stream)
         if (access->mode & MODE_ON_HOST)
             continue;
         if (data->buffer->bytes > 0)
-            risks |= commit_block(task, data, access->mode, stream);
+            risks |= commit_block(task, data, access->mode, stream, number);
         else
             *(access->mode & HEDDLE_WRITE
                   ? &piece->written
                   : &piece->read[gpu->index * COMPUTE_STREAMS + (int)stamp_lane(stream->index)]) =
-                stream_stamp(stream, peek(&stream->issued) + 1);
+                stream_stamp(stream, number);
     }
     return risks;
 }

@@ -20,6 +20,9 @@ struct fetch residency_claim_host(struct task *task, const heddle_worker *worker
 void residency_prefetch_host(const struct task *task);
 stamp residency_send_home(struct data *data, struct piece *piece);
 
+/* Brings a value home for whoever holds the data in the order, to read it there. */
+struct fetch residency_read_on_host(struct data *data);
+
 /* Readies a handle for being freed. The status counts only once nothing is awaited. */
 struct fetch residency_retreat(struct data *data);
 
@@ -47,8 +50,12 @@ struct fetch residency_fetch(const struct task *task, struct gpu *gpu);
 /* After a fetch that found all in place: orders the stream behind everything that the task must follow. */
 stamp residency_await(const struct task *task, struct stream *stream);
 
-/* The task will be the stream's next work. Returns the GPUs whose loss would mean that its inputs never arrived. */
-device_set residency_commit(const struct task *task, struct stream *stream);
+/* The number of the last direct copy from the host that the task needs. */
+uint64_t residency_last_upload(const struct task *task, const struct gpu *gpu);
+
+/* The task will end with work `number`, which is about to be enqueued. Returns the GPUs whose loss would mean that its
+ * inputs never arrived. */
+device_set residency_commit(const struct task *task, struct stream *stream, uint64_t number);
 
 /* Frees a block, after starting to write back what only GPUs have; or frees all of a handle's, with no such care. */
 struct fetch residency_evict(struct block *block, struct gpu *gpu);

@@ -164,6 +164,11 @@ void trace_submitted(const struct task *task, const struct request *request)
     struct trace *trace = task_runtime(task)->trace;
     if (task->kernel->operation > OP_DISCARD) /* A hint is recorded as it was given, not as it is carried out. */
         return;
+    if (task->flags & TASK_GRAPH && !request->fits) /* It goes task by task, and those are recorded as they come. */
+        return;
+    if (task->flags & TASK_GRAPH && !trace->has_graph_kernel)
+        trace_kernel(&trace->runtime->operations[OP_TASK]);
+    trace->has_graph_kernel |= task->flags & TASK_GRAPH;
     struct step step = begin_step(trace, kinds[task->kernel->operation]);
     conclude(trace, !trace->is_cut && add_accesses(trace, &step, request) &&
                         (step.kind != STEP_TASK || describe_task(trace, &step, task, request)) &&

@@ -38,6 +38,7 @@ struct trace {
     struct recording recording;
     ARRAY(struct step_key) keys; /* By step. */
     bool is_cut;                 /* The graph ends where memory first ran out, so that it has no holes. */
+    bool has_graph_kernel;
 
     /* Covers the copies and the mishaps. */
     alignas(CACHE_LINE) struct lock lock;

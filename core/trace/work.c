@@ -44,8 +44,17 @@ void trace_timed(const struct stream *stream, const struct timing *timing, doubl
         add_copy(trace, (struct recorded_copy){timing->from + 1, timing->to + 1, start, end, timing->bytes, false});
         return;
     }
-    struct run run = {timing->task->id, start, end, -1, (float)fmax(charge, 0), (int)stamp_lane(stream->index)};
-    trace_keep(trace, ARRAY_ADD(trace->logs[stream->gpu->worker->index].runs, run));
+    /* The tasks of a batch share its time evenly. */
+    const struct flight *first = gpu_flight(stream->gpu, timing->task->awaited);
+    for (int i = 0, count = first->count; i < count; i++) {
+        struct run run = {.id = flight_member(first, i)->task->id,
+                          .start = start + (end - start) * i / count,
+                          .end = start + (end - start) * (i + 1) / count,
+                          .predicted = -1,
+                          .measured = (float)(fmax(charge, 0) / count),
+                          .stream = (int)stamp_lane(stream->index)};
+        trace_keep(trace, ARRAY_ADD(trace->logs[stream->gpu->worker->index].runs, run));
+    }
 }
 
 void trace_staged(const struct stream *stream, size_t bytes, double since)
@@ -93,7 +102,7 @@ void trace_merge_work(struct trace *trace)
     }
     ARRAY_EACH (struct mishap, mishap, trace->mishaps) {
         int step = trace_find_step(trace, mishap->id);
-        if (step != NO_INDEX)
+        if (step != NO_INDEX && trace->keys.items[step].id == mishap->id)
             steps[step].outcome = mishap->outcome;
     }
 }

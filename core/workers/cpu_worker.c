@@ -90,7 +90,7 @@ static void run(heddle_worker *worker, struct task *task)
         return;
     bool is_timed = task->model && models_should_time(task->model, 0);
     double start = is_timed ? clock_now() : 0;
-    int code = job_run(task, worker, NULL);
+    int code = job_run_on_cpu(task, worker);
     if (is_timed && code == 0)
         models_observe(task->model, 0, task_work(task), clock_now() - start);
     cpu_worker_end(worker, task, code);

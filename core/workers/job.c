@@ -9,36 +9,35 @@
 
 struct heddle_job {
     const heddle_kernel *kernel;
-    heddle_worker *worker;
-    struct flight *flight; /* In a CUDA function only. */
+    struct job_site site;
     const heddle_view *views;
     size_t view_count;
     const void *params;
     void *scratch, *state;
-    bool has_verdict;
+    /* In a batch function only. */
+    heddle_job *batch;
+    size_t batch_size;
+    void **pointers;
 };
 
 struct stream_state {
     const heddle_cuda_state *kind;
-    const struct stream *stream;
+    const struct driver_stream *stream;
     void *state;
     struct stream_state *next;
 };
 
-/* What a CUDA function is given to return when Heddle could not do what it asked: CUDA's own codes. */
-enum { CODE_INVALID = 1, CODE_NO_MEMORY = 2, CODE_UNKNOWN = 999 };
-
 static int find_state(heddle_job *job)
 {
     const heddle_cuda_state *kind = job->kernel->desc.cuda_state;
-    struct gpu *gpu = job->worker->gpu;
+    struct gpu *gpu = job->site.worker->gpu;
     struct stream_state *entry = gpu->states;
-    while (entry && (entry->kind != kind || entry->stream != job->flight->stream))
+    while (entry && (entry->kind != kind || entry->stream != job->site.stream))
         entry = entry->next;
     if (!entry) {
         if (!(entry = malloc(sizeof *entry)))
             return CODE_NO_MEMORY;
-        *entry = (struct stream_state){.kind = kind, .stream = job->flight->stream, .next = gpu->states};
+        *entry = (struct stream_state){.kind = kind, .stream = job->site.stream, .next = gpu->states};
         int code = kind->create(heddle_cuda_stream(job), &entry->state);
         if (code) {
             free(entry);
@@ -63,13 +62,19 @@ void job_states_destroy(struct gpu *gpu)
 
 static int call(heddle_job *job)
 {
-    if (!job->flight)
-        return job->kernel->desc.cpu(job);
-    int code = job->kernel->desc.cuda_state ? find_state(job) : 0;
-    return code ? code : job->kernel->desc.cuda(job);
+    const heddle_kernel_desc *desc = &job->kernel->desc;
+    if (!job->site.stream) {
+        if (job->site.worker->gpu) /* This is a virtual GPU's own thread. */
+            is_inside_task = true;
+        return job->batch ? desc->cpu_batch(job) : desc->cpu(job);
+    }
+    int code = desc->cuda_state ? find_state(job) : 0;
+    for (size_t i = 1; i < job->batch_size; i++)
+        job->batch[i].state = job->state;
+    return code ? code : job->batch ? desc->cuda_batch(job) : desc->cuda(job);
 }
 
-static heddle_view view_of(const struct access *access, const heddle_worker *worker)
+heddle_view job_view(const struct access *access, const heddle_worker *worker)
 {
     const struct data *data = access_target(access, worker);
     heddle_view view = data_host_view(data);
@@ -81,34 +86,87 @@ static heddle_view view_of(const struct access *access, const heddle_worker *wor
     return view;
 }
 
-int job_run(const struct task *task, heddle_worker *worker, struct flight *flight)
+int job_call(struct job_site *site, const heddle_kernel *kernel, const struct access *accesses, size_t count,
+             const void *params)
 {
-    if (flight && worker->gpu->driver->is_virtual) { /* This is the driver's thread, and the function the CPU's. */
-        is_inside_task = true;
-        flight = NULL;
-    }
-    heddle_view views[task->access_count + 1];
-    for (size_t i = 0; i < task->access_count; i++) {
-        views[i] = view_of(&task->accesses[i], worker);
-        if (!task->accesses[i].needs_identity)
-            continue;
-        int code = call(&(heddle_job){.kernel = access_target(&task->accesses[i], worker)->identity,
-                                      .worker = worker,
-                                      .flight = flight,
-                                      .views = &views[i],
-                                      .view_count = 1});
-        if (code)
-            return code;
-    }
+    heddle_view views[count + 1];
+    for (size_t i = 0; i < count; i++)
+        views[i] = job_view(&accesses[i], site->worker);
+    heddle_job job = {.kernel = kernel, .site = *site, .views = views, .view_count = count, .params = params};
+    int code = call(&job);
+    site->has_verdict = job.site.has_verdict;
+    return code;
+}
+
+static heddle_job job_of(const struct task *task, struct job_site site, heddle_view *views)
+{
+    for (size_t i = 0; i < task->access_count; i++)
+        views[i] = job_view(&task->accesses[i], site.worker);
     heddle_job job = {.kernel = task->kernel,
-                      .worker = worker,
-                      .flight = flight,
+                      .site = site,
                       .views = views,
                       .view_count = task->access_count,
                       .params = task_params(task)};
     if (task_scratch(task))
-        job.scratch = worker->gpu ? task_extras(task)->scratch_block->address : worker->scratch;
+        job.scratch = site.worker->gpu ? task_extras(task)->scratch_block->address : site.worker->scratch;
+    return job;
+}
+
+static int run_task(const struct task *task, struct job_site site)
+{
+    for (const struct access *access = task->accesses; access < task->accesses + task->access_count; access++) {
+        int code =
+            access->needs_identity ? job_call(&site, access_target(access, site.worker)->identity, access, 1, NULL) : 0;
+        if (code)
+            return code;
+    }
+    heddle_view views[task->access_count + 1];
+    heddle_job job = job_of(task, site, views);
     return call(&job);
+}
+
+int job_run_on_cpu(const struct task *task, heddle_worker *worker)
+{
+    return run_task(task, (struct job_site){.worker = worker});
+}
+
+static struct job_site site_of(const struct flight *flight)
+{
+    const struct gpu *gpu = flight->stream->gpu;
+    return (struct job_site){gpu->worker, gpu->driver->is_virtual ? NULL : flight->stream->handle,
+                             .verdict = flight->verdict};
+}
+
+int job_run_flight(const struct flight *flight)
+{
+    if (flight->count == 1)
+        return run_task(flight->task, site_of(flight));
+    size_t count = (size_t)flight->count, args = flight->task->access_count;
+    heddle_job jobs[count];
+    heddle_view views[count * args + 1];
+    for (size_t i = 0; i < count; i++) {
+        const struct flight *member = flight_member(flight, (int)i);
+        jobs[i] = job_of(member->task, site_of(member), &views[i * args]);
+        jobs[i].batch = jobs;
+        jobs[i].batch_size = count;
+        jobs[i].pointers = (void **)flight->pointers->address;
+    }
+    return call(jobs);
+}
+
+size_t heddle_batch_size(const heddle_job *job)
+{
+    return job->batch ? job->batch_size : 1;
+}
+
+heddle_job *heddle_batch_job(heddle_job *job, size_t index)
+{
+    return index >= heddle_batch_size(job) ? NULL : job->batch ? &job->batch[index] : job;
+}
+
+void *const *heddle_batch_pointers(const heddle_job *job, size_t index)
+{
+    return job->batch && index < job->view_count ? job->pointers + index * job->batch_size : NULL;
 }
 
 const heddle_view *heddle_arg(const heddle_job *job, size_t index)
@@ -133,12 +191,12 @@ void *heddle_scratch(const heddle_job *job)
 
 int heddle_job_gpu(const heddle_job *job)
 {
-    return job->worker->gpu_index;
+    return job->site.worker->gpu_index;
 }
 
 heddle_worker *heddle_job_worker(const heddle_job *job)
 {
-    return job->worker;
+    return job->site.worker;
 }
 
 void *heddle_job_context(const heddle_job *job)
@@ -148,7 +206,7 @@ void *heddle_job_context(const heddle_job *job)
 
 heddle_stream heddle_cuda_stream(const heddle_job *job)
 {
-    return job->flight ? (heddle_stream)job->flight->stream->handle : NULL;
+    return (heddle_stream)job->site.stream;
 }
 
 void *heddle_cuda_stream_state(const heddle_job *job)
@@ -158,14 +216,17 @@ void *heddle_cuda_stream_state(const heddle_job *job)
 
 int heddle_cuda_fail_if(heddle_job *job, const int *code)
 {
-    if (!job->flight || !code || job->has_verdict)
+    struct job_site *site = &job->site;
+    if (!site->stream || !code || site->has_verdict)
         return fail(CODE_INVALID, "heddle_cuda_fail_if() needs a device pointer, and works once in a CUDA function");
-    job->has_verdict = true;
-    struct gpu *gpu = job->worker->gpu;
+    site->has_verdict = true;
+    struct gpu *gpu = site->worker->gpu;
+    if (site->call)
+        return gpu->driver->graphs->note_failure(gpu->device, site->stream, code, site->call) ? 0 : CODE_UNKNOWN;
     struct copy copy = {.from = {gpu->device, (void *)code, sizeof *code},
-                        .to = {NULL, job->flight->verdict, sizeof *code},
+                        .to = {NULL, site->verdict, sizeof *code},
                         .width = sizeof *code,
                         .columns = 1};
     /* A refusal may only mean a bad pointer. If the device has faulted, the next event will tell. */
-    return gpu->driver->copy(gpu->device, job->flight->stream->handle, &copy) == DRIVER_OK ? 0 : CODE_UNKNOWN;
+    return gpu->driver->copy(gpu->device, site->stream, &copy) == DRIVER_OK ? 0 : CODE_UNKNOWN;
 }

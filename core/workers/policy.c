@@ -52,6 +52,10 @@ void policy_offer(struct agent *agent, struct task *task)
 {
     heddle_runtime *runtime = agent->runtime;
     device_set fits = task_fits(task);
+    if (!fits && task->flags & TASK_GRAPH) { /* Its last GPU went just now, so it will go task by task. */
+        agent_add(agent, task);
+        return;
+    }
     if (!fits) {
         task_end(agent, task, HEDDLE_DEVICE_LOST, HEDDLE_HOST);
         return;

@@ -44,7 +44,7 @@ static bool find_functions(void *library, struct cuda_api *api, char absence[256
             snprintf(absence, 256, "libcuda.so.1 is the toolkit's stub; take its stubs folder out of LD_LIBRARY_PATH");
             return false;
         }
-        if (address == NULL) {
+        if (address == NULL && functions[i].version <= OLDEST_CUDA) {
             snprintf(absence, 256, "the NVIDIA driver is too old; install one for CUDA 12 or later");
             return false;
         }

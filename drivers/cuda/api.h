@@ -5,6 +5,15 @@
 #include <cudaTypedefs.h>
 #include <stdbool.h>
 
+#if CUDA_VERSION >= 12030
+#define LOOP_FUNCTIONS(X)                                                                                              \
+    X(graph_add, cuGraphAddNode, 12030)                                                                                \
+    X(capture_into, cuStreamBeginCaptureToGraph, 12030)                                                                \
+    X(condition_create, cuGraphConditionalHandleCreate, 12030)
+#else
+#define LOOP_FUNCTIONS(X)
+#endif
+
 /* Each is asked for at the version of its type: at the toolkit's own version, some have other arguments. */
 #define CUDA_FUNCTIONS(X)                                                                                              \
     X(error_name, cuGetErrorName, 6000)                                                                                \
@@ -46,7 +55,25 @@
     X(copy, cuMemcpyAsync, 4000)                                                                                       \
     X(copy_2d, cuMemcpy2DAsync, 3020)                                                                                  \
     X(copy_peer, cuMemcpyPeerAsync, 4000)                                                                              \
-    X(copy_peer_3d, cuMemcpy3DPeerAsync, 4000)
+    X(copy_peer_3d, cuMemcpy3DPeerAsync, 4000)                                                                         \
+    X(fill, cuMemsetD32Async, 3020)                                                                                    \
+    X(stream_synchronize, cuStreamSynchronize, 2000)                                                                   \
+    X(module_load, cuModuleLoadData, 2000)                                                                             \
+    X(module_unload, cuModuleUnload, 2000)                                                                             \
+    X(module_function, cuModuleGetFunction, 2000)                                                                      \
+    X(launch, cuLaunchKernel, 4000)                                                                                    \
+    X(capture_begin, cuStreamBeginCapture, 10010)                                                                      \
+    X(capture_end, cuStreamEndCapture, 10000)                                                                          \
+    X(graph_create, cuGraphCreate, 10000)                                                                              \
+    X(graph_destroy, cuGraphDestroy, 10000)                                                                            \
+    X(instantiate, cuGraphInstantiateWithFlags, 11040)                                                                 \
+    X(executable_update, cuGraphExecUpdate, 12000)                                                                     \
+    X(executable_launch, cuGraphLaunch, 10000)                                                                         \
+    X(executable_destroy, cuGraphExecDestroy, 10000)                                                                   \
+    LOOP_FUNCTIONS(X)
+
+/* Functions that are newer than this may be NULL. */
+enum { OLDEST_CUDA = 12000 };
 
 struct cuda_api {
 #define MEMBER(member, name, version) PFN_##name##_v##version member;

@@ -155,6 +155,7 @@ void cuda_device_close(struct driver_device *opaque)
     struct cuda_device *device = cuda_device(opaque);
     if (device->probe != NULL) {
         bool pushed = cuda_enter(device);
+        cuda_graphs_close(device);
         device->api->stream_destroy(device->probe);
         cuda_leave(device, pushed);
     }

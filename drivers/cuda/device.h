@@ -6,6 +6,21 @@
 #include "drivers/driver.h"
 #include "drivers/reason.h"
 
+struct cuda_kernel {
+    CUmodule module;
+    CUfunction function;
+};
+
+/* The thread that adopted the device only. */
+struct cuda_graphs {
+    struct cuda_kernel note, go_on;
+    CUdeviceptr noted;
+    /* Of the capture under way, if it is a loop's. */
+    const int *condition;
+    CUgraph outer;
+    cuuint64_t loop;
+};
+
 struct cuda_device {
     const struct cuda_api *api;
     CUdevice card;
@@ -14,6 +29,7 @@ struct cuda_device {
     CUstream probe; /* Always idle, so a query of it tells only whether the context has faulted. */
     size_t max_pitch;
     struct reason reason;
+    struct cuda_graphs graphs;
 };
 
 static inline struct cuda_device *cuda_device(struct driver_device *device)
@@ -45,6 +61,13 @@ enum driver_status cuda_device_open(struct driver_platform *platform, int card, 
                                     size_t *free_memory, char reason[256]);
 void cuda_device_close(struct driver_device *opaque);
 bool cuda_connect(struct driver_device *opaque, struct driver_device *peer);
+
+/* DRIVER_FAILED, with the reason kept, for anything but success. */
+enum driver_status cuda_verdict(struct driver_device *device, CUresult result);
+
+/* graphs.c; the context is current for closing. */
+extern const struct driver_graphs cuda_graph_operations;
+void cuda_graphs_close(struct cuda_device *device);
 
 /* copy.c; the context is current. */
 CUresult cuda_copy(const struct cuda_device *device, CUstream stream, const struct copy *copy);

@@ -22,9 +22,11 @@ static enum driver_status refuse(struct driver_device *opaque, CUresult result, 
     return DRIVER_FAILED;
 }
 
-static enum driver_status verdict(struct driver_device *device, CUresult result)
+enum driver_status cuda_verdict(struct driver_device *device, CUresult result)
 {
-    return result == CUDA_SUCCESS ? DRIVER_OK : refuse(device, result, true);
+    bool is_about_capture =
+        result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED && result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
+    return result == CUDA_SUCCESS ? DRIVER_OK : refuse(device, result, !is_about_capture);
 }
 
 static enum driver_status memory_verdict(struct driver_device *device, CUresult result)
@@ -41,13 +43,13 @@ static enum driver_status adopt_thread(struct driver_device *opaque)
     const struct cuda_device *device = cuda_device(opaque);
     CUcontext current = NULL;
     device->api->context_get(&current);
-    return current == device->context ? DRIVER_OK : verdict(opaque, device->api->context_set(device->context));
+    return current == device->context ? DRIVER_OK : cuda_verdict(opaque, device->api->context_set(device->context));
 }
 
 static enum driver_status health(struct driver_device *device)
 {
     CUresult result = CALL(device, stream_query(cuda_device(device)->probe));
-    return result == CUDA_ERROR_NOT_READY ? DRIVER_OK : verdict(device, result);
+    return result == CUDA_ERROR_NOT_READY ? DRIVER_OK : cuda_verdict(device, result);
 }
 
 static void drain(struct driver_device *device)
@@ -110,7 +112,7 @@ static enum driver_status stream_create(struct driver_device *device, struct dri
     CUstream created = NULL;
     CUresult result = CALL(device, stream_create(&created, CU_STREAM_NON_BLOCKING));
     *stream = (struct driver_stream *)created;
-    return verdict(device, result);
+    return cuda_verdict(device, result);
 }
 
 static void stream_destroy(struct driver_device *device, struct driver_stream *stream)
@@ -123,7 +125,7 @@ static enum driver_status event_create(struct driver_device *device, bool timed,
     CUevent created = NULL;
     CUresult result = CALL(device, event_create(&created, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING));
     *event = (struct driver_event *)created;
-    return verdict(device, result);
+    return cuda_verdict(device, result);
 }
 
 static void event_destroy(struct driver_device *device, struct driver_event *event)
@@ -133,19 +135,19 @@ static void event_destroy(struct driver_device *device, struct driver_event *eve
 
 static enum driver_status record(struct driver_device *device, struct driver_stream *stream, struct driver_event *event)
 {
-    return verdict(device, CALL(device, event_record((CUevent)event, (CUstream)stream)));
+    return cuda_verdict(device, CALL(device, event_record((CUevent)event, (CUstream)stream)));
 }
 
 static enum driver_status wait_for(struct driver_device *device, struct driver_stream *stream,
                                    struct driver_event *event)
 {
-    return verdict(device, CALL(device, stream_wait((CUstream)stream, (CUevent)event, 0)));
+    return cuda_verdict(device, CALL(device, stream_wait((CUstream)stream, (CUevent)event, 0)));
 }
 
 static enum driver_status query(struct driver_device *device, struct driver_event *event)
 {
     CUresult result = CALL(device, event_query((CUevent)event));
-    return result == CUDA_ERROR_NOT_READY ? DRIVER_PENDING : verdict(device, result);
+    return result == CUDA_ERROR_NOT_READY ? DRIVER_PENDING : cuda_verdict(device, result);
 }
 
 /* cuEventSynchronize() would spin a core for as long as it takes, unless every event were of a dearer kind. */
@@ -166,7 +168,7 @@ static enum driver_status elapsed(struct driver_device *device, struct driver_ev
     float milliseconds = 0;
     CUresult result = CALL(device, event_elapsed(&milliseconds, (CUevent)from, (CUevent)to));
     *seconds = milliseconds * 1e-3;
-    return verdict(device, result);
+    return cuda_verdict(device, result);
 }
 
 /* ---- Work ---- */
@@ -176,7 +178,7 @@ static enum driver_status copy(struct driver_device *device, struct driver_strea
     bool pushed = cuda_enter(cuda_device(device));
     CUresult result = cuda_copy(cuda_device(device), (CUstream)stream, copy);
     cuda_leave(cuda_device(device), pushed);
-    return verdict(device, result);
+    return cuda_verdict(device, result);
 }
 
 /* A callback before it, or the function itself, may have made another context current. */
@@ -220,4 +222,5 @@ const struct driver cuda_driver = {
     .elapsed = elapsed,
     .copy = copy,
     .launch = launch,
+    .graphs = &cuda_graph_operations,
 };

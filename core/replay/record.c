@@ -1,0 +1,220 @@
+/* Records a thread's calls into a graph. */
+#include "core/data/reduction.h"
+#include "core/graph/deadlock.h"
+#include "core/replay/graph.h"
+#include "core/replay/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PARAMS_ALIGNMENT = alignof(max_align_t) };
+
+struct graph *recording_find(heddle_runtime *runtime)
+{
+    LIST_EACH (struct graph, graph, &runtime->recordings, node)
+        if (graph->thread == thread_identity())
+            return graph;
+    return NULL;
+}
+
+heddle_status recording_forbids(heddle_runtime *runtime, const char *what)
+{
+    if (recording_of_thread(runtime))
+        return fail(HEDDLE_INVALID, "%s cannot be recorded; call heddle_record_end() first", what);
+    return HEDDLE_OK;
+}
+
+static heddle_status begin(heddle_runtime *runtime)
+{
+    if (runtime->simulation)
+        return fail(HEDDLE_INVALID, "a simulation computes no values, so it cannot record graphs; submit the tasks");
+    if (recording_of_thread(runtime))
+        return fail(HEDDLE_INVALID, "this thread is recording already; record inner graphs first, then use them here");
+    struct graph *graph = slot_take(&runtime->graph_slots, runtime);
+    if (!graph)
+        return fail_no_memory("a graph");
+    memset(&graph->node, 0, sizeof *graph - offsetof(struct graph, node));
+    graph->thread = thread_identity();
+    graph->number = ++runtime->checks;
+    list_append(&runtime->recordings, &graph->node);
+    if ((graph->current = version_create(graph, NULL)))
+        return HEDDLE_OK;
+    graph_free(NULL, graph);
+    return fail_no_memory("a graph");
+}
+
+heddle_status heddle_record_begin(heddle_runtime *runtime)
+{
+    heddle_status status = runtime_check(runtime);
+    if (status)
+        return status;
+    lock_take(&runtime->order);
+    status = begin(runtime);
+    lock_give(&runtime->order);
+    return status;
+}
+
+heddle_status heddle_record_end(heddle_runtime *runtime, heddle_graph **graph)
+{
+    heddle_status status = runtime_check(runtime);
+    if (graph)
+        *graph = NULL;
+    if (status)
+        return status;
+    struct agent agent = {.runtime = runtime};
+    lock_take(&runtime->order);
+    struct graph *recording = recording_of_thread(runtime);
+    if (!recording)
+        return order_leave(&agent, fail(HEDDLE_INVALID, "this thread is not recording; call heddle_record_begin()"));
+    if (graph && !(status = graph_check_handles(recording)) && !graph_plan(recording))
+        status = fail_no_memory("a graph's plan");
+    if (!graph || status) {
+        graph_free(&agent, recording);
+        return order_leave(&agent, status);
+    }
+    list_remove(&runtime->recordings, &recording->node);
+    list_append(&runtime->graphs, &recording->node);
+    recording->thread = NULL;
+    *graph = slot_handle(&recording->slot);
+    return order_leave(&agent, HEDDLE_OK);
+}
+
+heddle_status graph_check_handles(const struct graph *graph)
+{
+    ARRAY_EACH (heddle_data *, handle, graph->handles)
+        if (!handle_is_live(*handle))
+            return fail(HEDDLE_INVALID, "the graph uses data that has been unregistered; record it anew");
+    return HEDDLE_OK;
+}
+
+/* Another thread's recording can make a handle appear twice, until graph_plan() takes the repeats out. */
+static bool add_handle(struct graph *graph, struct data *data)
+{
+    if (data->recorded_in != graph->number && !ARRAY_ADD(graph->handles, slot_handle(&data->slot)))
+        return false;
+    data->recorded_in = graph->number;
+    return true;
+}
+
+static bool add_params(struct graph *graph, const void *params, size_t size)
+{
+    size_t end = graph->params_size + (size + PARAMS_ALIGNMENT - 1) / PARAMS_ALIGNMENT * PARAMS_ALIGNMENT;
+    if (end > graph->params_room) {
+        char *grown = realloc(graph->current->params, 2 * end);
+        if (!grown)
+            return false;
+        graph->current->params = grown;
+        graph->params_room = 2 * end;
+    }
+    if (size > 0)
+        memcpy(graph->current->params + graph->params_size, params, size);
+    graph->params_size = end;
+    return true;
+}
+
+static bool add_task(struct graph *graph, const heddle_task_desc *desc, const struct access *accesses, device_set fits,
+                     unsigned flags)
+{
+    struct call call = {.desc = *desc, .params_offset = graph->params_size, .fits = fits, .flags = flags};
+    call.desc.args = call.desc.params = NULL;
+    bool is_added = (call.accesses = calloc(desc->arg_count + 1, sizeof *accesses)) != NULL;
+    for (size_t i = 0; is_added && i < desc->arg_count; i++) {
+        call.accesses[i] = accesses[i];
+        is_added = add_handle(graph, accesses[i].data);
+    }
+    if (is_added && add_params(graph, desc->params, desc->params_size) && ARRAY_ADD(graph->calls, call))
+        return true;
+    free(call.accesses);
+    return false;
+}
+
+static bool add_reduction_step(struct graph *graph, struct data *data, struct data *partial, bool combines)
+{
+    heddle_task_desc desc = {.kernel = (heddle_kernel *)(combines ? data->combine : data->identity),
+                             .arg_count = 1 + combines};
+    struct access identity[] = {{.data = partial, .mode = HEDDLE_WRITE}};
+    struct access combine[] = {{.data = data, .mode = HEDDLE_READ_WRITE}, {.data = partial, .mode = HEDDLE_READ}};
+    return add_task(graph, &desc, combines ? combine : identity, reduction_combine_fits(data), 0);
+}
+
+/* A plan cannot know workers. So the first of a run of reducing tasks adds to the data itself, and each of the others
+ * to a partial of its own, between two more tasks. */
+static bool add_with_partials(struct graph *graph, const struct request *request)
+{
+    struct access accesses[request->access_count + 1];
+    for (size_t i = 0; i < request->access_count; i++) {
+        struct data *data = request->accesses[i].data;
+        accesses[i] = request->accesses[i];
+        accesses[i].mode &= ~(MODE_COMMUTES | MODE_REDUCES);
+        if (accesses[i].is_repeat) {
+            accesses[i].data = accesses[data->first_arg].data;
+            continue;
+        }
+        bool needs_partial = request->accesses[i].mode == HEDDLE_REDUCE && data->reduced_in == graph->number;
+        data->reduced_in = request->accesses[i].mode == HEDDLE_REDUCE ? graph->number : 0;
+        if (!needs_partial)
+            continue;
+        if (!(accesses[i].data = partial_create(data)))
+            return false;
+        if (!ARRAY_ADD(graph->partials, accesses[i].data)) {
+            data_destroy(accesses[i].data);
+            return false;
+        }
+        if (!add_reduction_step(graph, data, accesses[i].data, false))
+            return false;
+    }
+    int given = graph->calls.count;
+    if (!add_task(graph, request->desc, accesses, request->fits, request->flags & (TASK_PINNED | TASK_SETTLES)))
+        return false;
+    for (size_t i = 0; i < request->access_count; i++)
+        if (!accesses[i].is_repeat && accesses[i].data != request->accesses[i].data &&
+            !add_reduction_step(graph, request->accesses[i].data, accesses[i].data, true))
+            return false;
+    return ARRAY_ADD(graph->given, given);
+}
+
+static heddle_status check_room(const struct graph *graph)
+{
+    size_t cap = graph->slot.runtime->config.pending_cap;
+    if ((size_t)graph->calls.count >= cap)
+        return fail(HEDDLE_LIMIT, "the graph has %zu tasks, which is pending_cap; record a loop's body once instead",
+                    cap);
+    return HEDDLE_OK;
+}
+
+heddle_status recording_add_task(struct graph *recording, const struct request *request)
+{
+    int count = recording->calls.count;
+    heddle_status status = check_room(recording);
+    if (status || add_with_partials(recording, request))
+        return status;
+    while (recording->calls.count > count)
+        call_destroy(NULL, &recording->calls.items[--recording->calls.count]);
+    return fail_no_memory("a recorded task");
+}
+
+heddle_status recording_add_control(struct graph *recording, const struct call *call)
+{
+    heddle_status status = check_room(recording);
+    if (status)
+        return status;
+    bool is_added = !call->condition || add_handle(recording, handle_slot(call->condition));
+    int depth = recording->depth, given = recording->calls.count;
+    for (size_t i = 0; i < call->body_count; i++) {
+        const struct graph *body = call->bodies[i] ? call->bodies[i]->graph : &(struct graph){.depth = -1};
+        depth = body->depth >= depth ? body->depth + 1 : depth;
+        ARRAY_EACH (heddle_data *, handle, body->handles)
+            is_added = is_added && add_handle(recording, handle_slot(*handle));
+    }
+    if (depth >= HEDDLE_MAX_NESTING)
+        return fail(HEDDLE_LIMIT, "graphs would nest more than %d deep; record their tasks in one", HEDDLE_MAX_NESTING);
+    if (!is_added || !ARRAY_ADD(recording->given, given))
+        return fail_no_memory("a recorded call");
+    if (!ARRAY_ADD(recording->calls, *call) || !call_copy(&recording->calls.items[given], call)) {
+        recording->calls.count = given;
+        recording->given.count--;
+        return fail_no_memory("a recorded call");
+    }
+    recording->depth = depth;
+    return HEDDLE_OK;
+}
