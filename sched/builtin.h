@@ -4,6 +4,6 @@
 
 #include <heddle/sched.h>
 
-extern const heddle_policy eager_policy;
+extern const heddle_policy eager_policy, fit_policy, model_policy;
 
 #endif

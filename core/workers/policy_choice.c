@@ -10,7 +10,8 @@
 static const struct {
     const char *name;
     const heddle_policy *policy;
-} builtins[] = {{"eager", &eager_policy}};
+} builtins[] = {
+    {"eager", &eager_policy}, {"fit", &fit_policy}, {"least-capable-fit", &fit_policy}, {"model", &model_policy}};
 
 enum { BUILTINS = sizeof builtins / sizeof *builtins };
 
@@ -59,8 +60,13 @@ heddle_status policy_choose(heddle_runtime *runtime, const heddle_config *config
 
 heddle_status policy_start(heddle_runtime *runtime)
 {
+    /* Among CPU workers alone there is nothing to predict, and eager costs the least. */
+    if (!runtime->config.policy && !runtime->config.sched && runtime->gpu_count > 0)
+        runtime->chosen_policy = &model_policy;
     const heddle_policy *policy = runtime->chosen_policy;
     int code = policy->start ? policy->start(runtime, &runtime->policy_state) : 0;
+    if (code == HEDDLE_NO_MEMORY)
+        return fail_no_memory("the scheduling policy");
     if (code)
         return fail(HEDDLE_BAD_POLICY, "policy \"%s\" did not start: its `start` returned %d", policy->name, code);
     runtime->policy_has_started = true;
