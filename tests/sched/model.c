@@ -1,0 +1,233 @@
+/* model: what it counts, what it finds out, and what it repairs. Simulated. */
+#include "tests/sched/stage.h"
+
+static void play_many(struct role *role, heddle_kernel *kernel, int count)
+{
+    for (int i = 0; i < count; i++)
+        PLAY(role, kernel);
+}
+
+static void play_chain(struct role *role, heddle_kernel *kernel, heddle_data *data, int count)
+{
+    for (int i = 0; i < count; i++)
+        PLAY(role, kernel, HEDDLE_ARGS({data, HEDDLE_READ_WRITE}));
+}
+
+static heddle_data *teach_cpu(struct role *role)
+{
+    heddle_data *data = stage_data(KIB);
+    for (int i = 0; i < 8; i++)
+        PLAY(role, unknown, HEDDLE_ARGS({data, HEDDLE_READ_WRITE}), .device = HEDDLE_CPU);
+    stage_wait();
+    return data;
+}
+
+static uint64_t tasks_on_gpu(int gpu)
+{
+    return describe(heddle_worker_at(runtime, HEDDLE_GPU, gpu)).tasks;
+}
+
+/* ---- The earliest finish ---- */
+
+TEST(a_task_goes_to_the_device_that_suits_it)
+{
+    OPEN("model", 2, {GPU_OF_SPEED(100)});
+    struct role dense = {.cpu = 50 * MS, .gpu = MS}, branchy = {.cpu = MS, .gpu = 5 * MS};
+    PLAY(&dense, known);
+    stage_wait();
+    PLAY(&branchy, known);
+    stage_close();
+    assert_int_equal(dense.ran_on, 0);
+    assert_int_equal(branchy.ran_on, HEDDLE_HOST);
+}
+
+TEST(queued_work_counts)
+{
+    OPEN("model", 4, {GPU_OF_SPEED(4)});
+    struct role role = {.cpu = 4 * MS, .gpu = MS};
+    play_many(&role, known, 400);
+    EXPECT_BELOW(stage_close(), 1.05 * 200 * MS); /* The four cores are worth the GPU. */
+}
+
+TEST(copies_count)
+{
+    OPEN("model", 1, {GPU_OF_SPEED(10), GPU_OF_SPEED(10)});
+    heddle_data *at_home = stage_data(GIB), *away = stage_data(GIB);
+    struct role mover = {.gpu = MS}, near_home = {.cpu = 5 * MS, .gpu = MS}, near_away = near_home;
+    PLAY(&mover, known, HEDDLE_ARGS({away, HEDDLE_WRITE}), .worker = heddle_worker_at(runtime, HEDDLE_GPU, 1));
+    stage_wait();
+    PLAY(&near_home, known, HEDDLE_ARGS({at_home, HEDDLE_READ}));
+    PLAY(&near_away, known, HEDDLE_ARGS({away, HEDDLE_READ}));
+    stage_close();
+    assert_int_equal(near_home.ran_on, HEDDLE_HOST);
+    assert_int_equal(near_away.ran_on, 1);
+}
+
+TEST(a_chain_moves_its_data_once_to_a_faster_device)
+{
+    OPEN("model", 4, {GPU_OF_SPEED(8)});
+    struct role role = {.cpu = 6 * MS, .gpu = MS};
+    play_chain(&role, known, stage_data(128 * MIB), 100);
+    EXPECT_BELOW(stage_close(), 115 * MS);
+}
+
+TEST(a_priority_goes_before_the_queue_and_the_critical_path)
+{
+    OPEN("model", 2, {GPU_OF_SPEED(5)});
+    struct role bulk = {.cpu = 5 * MS, .gpu = MS}, urgent = bulk;
+    play_many(&bulk, known, 200);
+    play_chain(&bulk, known, stage_data(KIB), 50);
+    PLAY(&urgent, known, .priority = 1);
+    stage_close();
+    EXPECT_BELOW(urgent.started, 10 * MS);
+}
+
+/* ---- The critical path ---- */
+
+static double chain_after_bulk(const char *sched)
+{
+    OPEN(sched, 4);
+    struct role role = {.cpu = MS};
+    play_many(&role, known, 300);
+    play_chain(&role, known, stage_data(KIB), 100);
+    return stage_close();
+}
+
+TEST(the_critical_path_goes_first_without_priorities)
+{
+    EXPECT_BELOW(chain_after_bulk("model"), 105 * MS);
+    EXPECT_BELOW(150 * MS, chain_after_bulk("eager"));
+}
+
+static uint64_t bytes_for_blocked_sweeps(const char *sched)
+{
+    enum { BLOCKS = 64, STEPS = 16 };
+    OPEN(sched, .gpus = {{.memory = 16 * MIB}});
+    struct role role = {.gpu = MS};
+    for (int block = 0; block < BLOCKS; block++)
+        play_chain(&role, known, stage_data(MIB), STEPS);
+    stage_wait();
+    uint64_t bytes = describe_link(runtime, HEDDLE_HOST, 0).bytes;
+    stage_close();
+    return bytes;
+}
+
+/* Level by level, each block would come 16 times. */
+TEST(data_that_does_not_fit_keeps_the_order_of_submission)
+{
+    assert_in_range(bytes_for_blocked_sweeps("model"), 64 * MIB, 3 * bytes_for_blocked_sweeps("eager") / 2);
+}
+
+/* ---- Repairs ---- */
+
+TEST(an_idle_device_takes_work_from_one_that_is_slower_than_predicted)
+{
+    OPEN("model", .gpus = {GPU_OF_SPEED(10), GPU_OF_SPEED(10)});
+    struct role role = {.gpu = MS, .slow_gpu = 1, .slowdown = 10};
+    play_many(&role, known, 1100);
+    EXPECT_BELOW(stage_close(), 1100 * MS); /* Half each would take 5.5 s, and the best split 1 s. */
+}
+
+TEST(idle_cpus_take_work_from_behind_a_stuck_task)
+{
+    OPEN("model", 1, {GPU_OF_SPEED(5)});
+    struct role stuck = {.cpu = 1, .gpu = MS, .slow_gpu = 1, .slowdown = 1000}, rest = {.cpu = 5 * MS, .gpu = MS};
+    PLAY(&stuck, known);
+    play_many(&rest, known, 100);
+    stage_wait();
+    assert_in_range(tasks_on_gpu(0), 1, 10); /* Those that it had begun on. */
+    stage_close();
+}
+
+/* ---- Exploring ---- */
+
+TEST(a_first_run_finds_out_that_the_cpus_are_faster)
+{
+    OPEN("model", 4, {GPU_OF_SPEED(20)});
+    struct role role = {.cpu = MS, .gpu = 2 * MS};
+    play_many(&role, unknown, 1800);
+    EXPECT_BELOW(stage_close(), 1.15 * 400 * MS);
+}
+
+TEST(a_chain_that_is_faster_on_a_cpu_gets_there)
+{
+    OPEN("model", 1, {GPU_OF_SPEED(20)});
+    struct role role = {.cpu = 0.1 * MS, .gpu = MS};
+    play_chain(&role, unknown, stage_data(KIB), 10000);
+    EXPECT_BELOW(stage_close(), 0.11 * 10000 * MS);
+}
+
+TEST(a_first_run_tries_no_device_that_it_cannot_afford)
+{
+    OPEN("model", 14, {GPU_OF_SPEED(400)});
+    struct role role = {.cpu = 400 * MS, .gpu = MS};
+    play_many(&role, unknown, 200);
+    EXPECT_BELOW(stage_close(), 1.02 * 200 * MS);
+}
+
+TEST(retrying_a_slow_device_costs_a_small_share)
+{
+    OPEN("model", 1, {GPU_OF_SPEED(50)});
+    struct role role = {.cpu = MS, .gpu = 20 * MS};
+    heddle_data *data = teach_cpu(&role);
+    for (int i = 0; i < 10000; i++) {
+        play_chain(&role, unknown, data, 1);
+        stage_wait();
+    }
+    assert_in_range(tasks_on_gpu(0), 6, 20); /* Four to learn, and then 2% of 10 s. */
+    stage_close();
+}
+
+TEST(bad_timings_do_not_shun_a_gpu_for_good)
+{
+    OPEN("model", 1, {GPU_OF_SPEED(10)});
+    struct role role = {.cpu = MS, .gpu = 0.1 * MS, .slow_gpu = 1};
+    heddle_data *data = teach_cpu(&role);
+    for (int i = 0; i < 5000; i++) {
+        role.slowdown = tasks_on_gpu(0) < 4 ? 100 : 1; /* Enough of them to be believed. */
+        play_chain(&role, unknown, data, 1);
+        stage_wait();
+    }
+    assert_in_range(tasks_on_gpu(0), 3500, 4900);
+    stage_close();
+}
+
+/* ---- Size ---- */
+
+/* The graph has 1.6e9 edges, and more tasks than the horizon. */
+TEST(many_readers_before_many_commuting_tasks_take_linear_time)
+{
+    enum { EACH = 40000 };
+    OPEN("model", 2, {GPU_OF_SPEED(2)});
+    heddle_data *data = stage_data(KIB);
+    struct role first = {.cpu = 1, .gpu = 1}, rest = {.cpu = 0.1 * MS, .gpu = 0.1 * MS};
+    PLAY(&first, known, HEDDLE_ARGS({data, HEDDLE_WRITE}));
+    for (int i = 0; i < 2 * EACH; i++)
+        PLAY(&rest, known, HEDDLE_ARGS({data, i < EACH ? HEDDLE_READ : HEDDLE_COMMUTE}));
+    stage_close();
+    assert_int_equal(rest.turn, 1 + 2 * EACH);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_task_goes_to_the_device_that_suits_it),
+        cmocka_unit_test(queued_work_counts),
+        cmocka_unit_test(copies_count),
+        cmocka_unit_test(a_chain_moves_its_data_once_to_a_faster_device),
+        cmocka_unit_test(a_priority_goes_before_the_queue_and_the_critical_path),
+        cmocka_unit_test(the_critical_path_goes_first_without_priorities),
+        cmocka_unit_test(data_that_does_not_fit_keeps_the_order_of_submission),
+        cmocka_unit_test(an_idle_device_takes_work_from_one_that_is_slower_than_predicted),
+        cmocka_unit_test(idle_cpus_take_work_from_behind_a_stuck_task),
+        cmocka_unit_test(a_first_run_finds_out_that_the_cpus_are_faster),
+        cmocka_unit_test(a_chain_that_is_faster_on_a_cpu_gets_there),
+        cmocka_unit_test(a_first_run_tries_no_device_that_it_cannot_afford),
+        cmocka_unit_test(retrying_a_slow_device_costs_a_small_share),
+        cmocka_unit_test(bad_timings_do_not_shun_a_gpu_for_good),
+        cmocka_unit_test(many_readers_before_many_commuting_tasks_take_linear_time),
+    };
+    return cmocka_run_group_tests_name("model", tests, NULL, NULL) != 0;
+}
