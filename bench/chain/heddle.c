@@ -1,10 +1,13 @@
-/* The kernel chain on Heddle. */
+/* The kernel chain on Heddle: submitted afresh each time, and recorded once and replayed. */
 #include "bench/chain/harness.h"
 #include "bench/start_heddle.h"
+
+#include <heddle/graph.h>
 
 static heddle_runtime *runtime;
 static heddle_kernel *kernel;
 static heddle_data *counter;
+static heddle_graph *graph;
 static size_t host_counter;
 
 static int increment_cuda(heddle_job *job)
@@ -24,6 +27,12 @@ static void submitted(void)
     check(heddle_wait_all(runtime));
 }
 
+static void replayed(void)
+{
+    check(heddle_graph_launch(graph));
+    check(heddle_wait_all(runtime));
+}
+
 static size_t read_counter(void)
 {
     check(heddle_data_acquire(counter, HEDDLE_READ));
@@ -39,5 +48,10 @@ void entrant_run(void)
         runtime, &(heddle_kernel_desc){.name = "increment", .cuda = increment_cuda, .is_capturable = true});
     counter = register_vector(runtime, &host_counter, 1, sizeof host_counter);
     time_chain("submitted", submitted, read_counter);
+
+    check(heddle_record_begin(runtime));
+    submit_all();
+    check(heddle_record_end(runtime, &graph));
+    time_chain("replayed", replayed, read_counter);
     check(heddle_stop(runtime));
 }

@@ -34,61 +34,83 @@ int add_cuda(heddle_job *job)
     return launch(job, add, 1, doubles(job, 0), doubles(job, 1));
 }
 
-static __global__ void multiply(size_t rows, const size_t *starts, const nonzero *nonzeros, const double *p, double *q)
+/* Every thread of the block calls it. One atomic addition for each block keeps them from queueing at the total. */
+static __device__ void add_up(double term, double *total)
 {
+    __shared__ double of_warp[THREADS / WARP];
+    for (unsigned distance = WARP / 2; distance > 0; distance /= 2)
+        term += __shfl_down_sync(~0U, term, distance);
+    if (threadIdx.x % WARP == 0)
+        of_warp[threadIdx.x / WARP] = term;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        for (unsigned warp = 1; warp < THREADS / WARP; warp++)
+            term += of_warp[warp];
+        atomicAdd(total, term);
+    }
+}
+
+static __global__ void multiply(size_t rows, const size_t *starts, const nonzero *nonzeros, const double *all,
+                                const double *p, double *q, double *pq)
+{
+    double sum = 0, term = 0;
     if (size_t i = row(); i < rows) {
-        double sum = 0;
-        for (size_t k = starts[i] - starts[0]; k < starts[i + 1] - starts[0]; k++)
-            sum += nonzeros[k].value * p[nonzeros[k].column];
+        for (size_t k = starts[i] - starts[0], end = starts[i + 1] - starts[0]; k < end; k++)
+            sum += nonzeros[k].value * all[nonzeros[k].column];
+        term = p[i] * sum;
         q[i] = sum;
     }
+    add_up(term, pq);
 }
 
 int multiply_cuda(heddle_job *job)
 {
-    return launch(job, multiply, heddle_arg(job, 3)->rows, (const size_t *)heddle_arg(job, 0)->ptr,
-                  (const nonzero *)heddle_arg(job, 1)->ptr, doubles(job, 2), doubles(job, 3));
+    return launch(job, multiply, heddle_arg(job, 4)->rows, (const size_t *)heddle_arg(job, 0)->ptr,
+                  (const nonzero *)heddle_arg(job, 1)->ptr, doubles(job, 2), doubles(job, 3), doubles(job, 4),
+                  doubles(job, 5));
 }
 
-static __global__ void dot(size_t rows, const double *x, const double *y, double *s)
+static __global__ void step(size_t rows, const progress *last, const double *pq, const double *p, const double *q,
+                            double *x, double *r, double *rr)
 {
-    size_t i = row();
-    double sum = i < rows ? x[i] * y[i] : 0;
-    for (unsigned distance = WARP / 2; distance > 0; distance /= 2)
-        sum += __shfl_down_sync(~0U, sum, distance);
-    if (threadIdx.x % WARP == 0)
-        atomicAdd(s, sum);
-}
-
-int dot_cuda(heddle_job *job)
-{
-    return launch(job, dot, heddle_arg(job, 0)->rows, doubles(job, 0), doubles(job, 1), doubles(job, 2));
-}
-
-static __global__ void step(size_t rows, const double *s, const double *t, const double *p, const double *q, double *x,
-                            double *r)
-{
+    double residual = 0;
     if (size_t i = row(); i < rows) {
-        double alpha = *t > 0 ? *s / *t : nan("");
+        double alpha = *pq > 0 ? last->rr / *pq : nan("");
+        residual = r[i] - alpha * q[i];
         x[i] += alpha * p[i];
-        r[i] -= alpha * q[i];
+        r[i] = residual;
     }
+    add_up(residual * residual, rr);
 }
 
 int step_cuda(heddle_job *job)
 {
-    return launch(job, step, heddle_arg(job, 5)->rows, doubles(job, 0), doubles(job, 1), doubles(job, 2),
-                  doubles(job, 3), doubles(job, 4), doubles(job, 5));
+    return launch(job, step, heddle_arg(job, 5)->rows, progress_of(job), doubles(job, 1), doubles(job, 2),
+                  doubles(job, 3), doubles(job, 4), doubles(job, 5), doubles(job, 6));
 }
 
-static __global__ void turn(size_t rows, const double *s, const double *t, const double *r, double *p)
+static __global__ void turn(size_t rows, const progress *last, const double *rr, const double *r, double *p)
 {
     if (size_t i = row(); i < rows)
-        p[i] = r[i] + *s / *t * p[i];
+        p[i] = r[i] + *rr / last->rr * p[i];
 }
 
 int turn_cuda(heddle_job *job)
 {
-    return launch(job, turn, heddle_arg(job, 3)->rows, doubles(job, 0), doubles(job, 1), doubles(job, 2),
+    return launch(job, turn, heddle_arg(job, 3)->rows, progress_of(job), doubles(job, 1), doubles(job, 2),
                   doubles(job, 3));
+}
+
+static __global__ void conclude(progress *state, double *rr, double *pq, int *goes_on)
+{
+    state->rr = *rr;
+    *rr = *pq = 0;
+    *goes_on = ++state->iterations < state->max_iterations && state->rr > state->goal;
+}
+
+int conclude_cuda(heddle_job *job)
+{
+    conclude<<<1, 1, 0, heddle_cuda_stream(job)>>>(progress_of(job), doubles(job, 1), doubles(job, 2),
+                                                   (int *)heddle_arg(job, 3)->ptr);
+    return cudaGetLastError();
 }

@@ -38,8 +38,10 @@ int main(int argc, char **argv)
     printf("matrix: %zu rows, %zu nonzeros\n", n, a.starts[n]);
 
     heddle_runtime *runtime = start_runtime(NULL);
+    if (!tile) /* As one block, the whole loop can be a CUDA graph. */
+        tile = heddle_worker_count(runtime, HEDDLE_GPU) > 0 ? n : n / 16 + 8192;
     double start = now();
-    size_t iterations = cg_solve(runtime, &a, b, x, tile ? tile : n / 16 + 8192, TOLERANCE, max_iterations);
+    size_t iterations = cg_solve(runtime, &a, b, x, tile, TOLERANCE, max_iterations);
     printf("iterations: %zu\ntime: %.4f s\n", iterations, now() - start);
     report_devices(runtime);
     check(heddle_stop(runtime));

@@ -1,8 +1,10 @@
-/* Conjugate gradient as a task graph: dot products are reductions, and the host reads only the residual. */
+/* Conjugate gradient as a recorded loop: dot products are reductions, and a task decides when to stop. */
 #include "examples/cg/solve.h"
 
 #include "examples/common/example.h"
 
+#include <cblas.h>
+#include <heddle/graph.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,22 +19,27 @@ struct block {
 struct solver {
     struct cg_kernels kernels;
     heddle_data *starts, *nonzeros, *vectors[VECTORS];
-    heddle_data *rr, *old_rr, *pq; /* Scalars: r . r now and an iteration ago, and p . q. */
+    heddle_data *progress, *goes_on, *rr, *pq;
     struct block *blocks, *end;
 };
 
+/* A lone block uses the whole, since a graph that writes overlapping handles cannot become a CUDA graph. */
 static heddle_data *rows_of(heddle_data *vector, size_t first, size_t end)
 {
-    heddle_data *part;
-    check(heddle_data_part(vector, first, 0, end - first, 1, &part));
+    heddle_view whole;
+    heddle_data *part = vector;
+    check(heddle_data_view(vector, &whole));
+    if (end - first < whole.rows)
+        check(heddle_data_part(vector, first, 0, end - first, 1, &part));
     return part;
 }
 
-static heddle_data *scalar(heddle_runtime *runtime, const struct cg_kernels *kernels)
+static heddle_data *create_sum(heddle_runtime *runtime, const struct cg_kernels *kernels)
 {
     heddle_data *data;
     check(heddle_data_temporary(runtime, &(heddle_view){.rows = 1, .element_size = sizeof(double)}, &data));
     check(heddle_data_set_reduction(data, kernels->zero, kernels->add));
+    SUBMIT(.kernel = kernels->zero, HEDDLE_ARGS({data, HEDDLE_WRITE}));
     return data;
 }
 
@@ -45,9 +52,8 @@ static struct solver create_solver(heddle_runtime *runtime, const struct sparse 
                                 register_vector(runtime, a->nonzeros, a->starts[a->order], sizeof *a->nonzeros)};
     for (int v = 0; v < VECTORS; v++)
         solver.vectors[v] = register_vector(runtime, vectors[v], a->order, sizeof(double));
-    solver.rr = scalar(runtime, &solver.kernels);
-    solver.old_rr = scalar(runtime, &solver.kernels);
-    solver.pq = scalar(runtime, &solver.kernels);
+    solver.rr = create_sum(runtime, &solver.kernels);
+    solver.pq = create_sum(runtime, &solver.kernels);
 
     solver.blocks = solver.end = allocate(tiles_per_side(a->order, block_rows), sizeof(struct block));
     for (size_t first = 0; first < a->order; first += block_rows, solver.end++) {
@@ -62,80 +68,73 @@ static struct solver create_solver(heddle_runtime *runtime, const struct sparse 
 
 static void destroy_solver(struct solver *solver)
 {
-    heddle_data *others[] = {solver->starts, solver->nonzeros, solver->rr, solver->old_rr, solver->pq};
+    heddle_data *others[] = {solver->starts,  solver->nonzeros, solver->progress,
+                             solver->goes_on, solver->rr,       solver->pq};
     for (size_t i = 0; i < sizeof others / sizeof(heddle_data *); i++)
         check(heddle_data_unregister(others[i]));
-    for (int v = 0; v < VECTORS; v++)
+    for (int v = 0; v < VECTORS; v++) {
+        if (v != X) /* Only the solution need come home. */
+            check(heddle_data_discard(solver->vectors[v]));
         check(heddle_data_unregister(solver->vectors[v]));
+    }
     free(solver->blocks);
 }
 
-static void submit_dot(const struct solver *solver, enum vector x, enum vector y, heddle_data *sum)
+static void submit_iteration(const struct solver *solver)
 {
-    SUBMIT(.kernel = solver->kernels.zero, HEDDLE_ARGS({sum, HEDDLE_WRITE}));
-    for (const struct block *b = solver->blocks; b < solver->end; b++)
-        SUBMIT(.kernel = solver->kernels.dot,
-               HEDDLE_ARGS({b->vectors[x], HEDDLE_READ}, {b->vectors[y], HEDDLE_READ}, {sum, HEDDLE_REDUCE}));
-}
-
-static void submit_iteration(struct solver *solver)
-{
-    heddle_data *old_rr = solver->rr, *rr = solver->old_rr;
-    solver->rr = rr;
-    solver->old_rr = old_rr;
+    heddle_data *progress = solver->progress, *rr = solver->rr, *pq = solver->pq;
 
     /* p is written in blocks and read whole, with no call between the two. */
     for (const struct block *b = solver->blocks; b < solver->end; b++)
         SUBMIT(.kernel = solver->kernels.multiply,
                HEDDLE_ARGS({b->starts, HEDDLE_READ}, {b->nonzeros, HEDDLE_READ}, {solver->vectors[P], HEDDLE_READ},
-                           {b->vectors[Q], HEDDLE_WRITE}));
-    submit_dot(solver, P, Q, solver->pq);
+                           {b->vectors[P], HEDDLE_READ}, {b->vectors[Q], HEDDLE_WRITE}, {pq, HEDDLE_REDUCE}));
     for (const struct block *b = solver->blocks; b < solver->end; b++)
         SUBMIT(.kernel = solver->kernels.step,
-               HEDDLE_ARGS({old_rr, HEDDLE_READ}, {solver->pq, HEDDLE_READ}, {b->vectors[P], HEDDLE_READ},
+               HEDDLE_ARGS({progress, HEDDLE_READ}, {pq, HEDDLE_READ}, {b->vectors[P], HEDDLE_READ},
                            {b->vectors[Q], HEDDLE_READ}, {b->vectors[X], HEDDLE_READ_WRITE},
-                           {b->vectors[R], HEDDLE_READ_WRITE}));
-    submit_dot(solver, R, R, rr);
+                           {b->vectors[R], HEDDLE_READ_WRITE}, {rr, HEDDLE_REDUCE}));
     for (const struct block *b = solver->blocks; b < solver->end; b++)
         SUBMIT(.kernel = solver->kernels.turn,
-               HEDDLE_ARGS({rr, HEDDLE_READ}, {old_rr, HEDDLE_READ}, {b->vectors[R], HEDDLE_READ},
+               HEDDLE_ARGS({progress, HEDDLE_READ}, {rr, HEDDLE_READ}, {b->vectors[R], HEDDLE_READ},
                            {b->vectors[P], HEDDLE_READ_WRITE}));
+    SUBMIT(.kernel = solver->kernels.conclude, HEDDLE_ARGS({progress, HEDDLE_READ_WRITE}, {rr, HEDDLE_READ_WRITE},
+                                                           {pq, HEDDLE_WRITE}, {solver->goes_on, HEDDLE_WRITE}));
 }
 
-static double read_residual(const struct solver *solver)
+static void submit_loop(heddle_runtime *runtime, const struct solver *solver)
 {
-    heddle_view view;
-    check(heddle_data_acquire(solver->rr, HEDDLE_READ));
-    check(heddle_data_view(solver->rr, &view));
-    double residual = sqrt(*(const double *)view.ptr);
-    check(heddle_data_release(solver->rr));
-    return residual;
+    heddle_graph *iteration;
+    check(heddle_record_begin(runtime));
+    submit_iteration(solver);
+    check(heddle_record_end(runtime, &iteration));
+    check(heddle_graph_repeat(iteration, solver->goes_on));
+    check(heddle_graph_destroy(iteration));
 }
 
 size_t cg_solve(heddle_runtime *runtime, const struct sparse *a, const double *b, double *x, size_t block_rows,
                 double tolerance, size_t max_iterations)
 {
-    size_t n = a->order, iterations = 0;
-    double *work = allocate(3 * n, sizeof *work);
+    size_t n = a->order;
+    double *work = allocate(3 * n, sizeof *work), bb = cblas_ddot((int)n, b, 1, b, 1);
     double *vectors[VECTORS] = {[X] = x, [R] = work, [P] = work + n, [Q] = work + 2 * n};
     memset(x, 0, n * sizeof *x);
     memcpy(vectors[R], b, n * sizeof *b);
     memcpy(vectors[P], b, n * sizeof *b);
+    struct progress progress = {.rr = bb, .goal = tolerance * tolerance * bb, .max_iterations = max_iterations};
+    int goes_on = progress.rr > progress.goal;
+
     struct solver solver = create_solver(runtime, a, vectors, block_rows);
-
-    submit_dot(&solver, R, R, solver.rr);
-    double start = read_residual(&solver), residual = start;
-    for (; residual > tolerance * start && iterations < max_iterations; iterations++) {
-        submit_iteration(&solver);
-        residual = read_residual(&solver);
-    }
-    if (!isfinite(residual))
-        fail("the matrix is not positive definite: p' A p was not positive in iteration %zu", iterations);
-    if (residual > tolerance * start)
-        fail("no convergence: the residual is %.1e after %zu iterations; raise --iterations", residual / start,
-             iterations);
-
-    destroy_solver(&solver);
+    solver.progress = register_vector(runtime, &progress, 1, sizeof progress);
+    solver.goes_on = register_vector(runtime, &goes_on, 1, sizeof goes_on);
+    submit_loop(runtime, &solver);
+    destroy_solver(&solver); /* The only wait. */
     free(work);
-    return iterations;
+
+    if (!isfinite(progress.rr))
+        fail("the matrix is not positive definite: p' A p was not positive in iteration %zu", progress.iterations);
+    if (progress.rr > progress.goal)
+        fail("no convergence: the residual is %.1e after %zu iterations; raise --iterations", sqrt(progress.rr / bb),
+             progress.iterations);
+    return progress.iterations;
 }

@@ -1,4 +1,4 @@
-/* Conjugate gradient as a task graph. */
+/* Conjugate gradient as a recorded loop. */
 #ifndef EXAMPLES_CG_SOLVE_H
 #define EXAMPLES_CG_SOLVE_H
 

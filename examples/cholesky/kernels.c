@@ -41,7 +41,8 @@ static heddle_kernel *create(heddle_runtime *runtime, const char *name, heddle_f
 
 struct cholesky_kernels cholesky_kernels_create(heddle_runtime *runtime, bool batches)
 {
-    heddle_function trsms = NULL, syrks = NULL, gemms = NULL;
+    heddle_function trsms = IF_CUDA(trsm_cuda_batch), syrks = IF_CUDA(syrk_cuda_batch),
+                    gemms = IF_CUDA(gemm_cuda_batch);
     return (struct cholesky_kernels){
         .potrf = create(runtime, "potrf", potrf_cpu, IF_CUDA(potrf_cuda), NULL),
         .trsm = create(runtime, "trsm", trsm_cpu, IF_CUDA(trsm_cuda), batches ? trsms : NULL),

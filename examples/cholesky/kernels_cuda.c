@@ -42,3 +42,30 @@ int gemm_cuda(heddle_job *job)
     cuda_gemm(heddle_cuda_stream_state(job), heddle_arg(job, 0), heddle_arg(job, 1), heddle_arg(job, 2));
     return 0;
 }
+
+/* The shape that all the batch's tasks share for an argument, with the array of their pointers. */
+static heddle_view all(const heddle_job *job, size_t index)
+{
+    heddle_view view = *heddle_arg(job, index);
+    view.ptr = (void *)heddle_batch_pointers(job, index);
+    return view;
+}
+
+int trsm_cuda_batch(heddle_job *job)
+{
+    cuda_trsm_batch(heddle_cuda_stream_state(job), heddle_batch_size(job), all(job, 0), all(job, 1));
+    return 0;
+}
+
+/* cuBLAS has no batched syrk. A gemm also overwrites the upper triangle, which nothing reads. */
+int syrk_cuda_batch(heddle_job *job)
+{
+    cuda_gemm_batch(heddle_cuda_stream_state(job), heddle_batch_size(job), all(job, 0), all(job, 0), all(job, 1));
+    return 0;
+}
+
+int gemm_cuda_batch(heddle_job *job)
+{
+    cuda_gemm_batch(heddle_cuda_stream_state(job), heddle_batch_size(job), all(job, 0), all(job, 1), all(job, 2));
+    return 0;
+}
