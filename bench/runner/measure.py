@@ -23,6 +23,8 @@ def run_program(contest: Contest, entrant: Entrant, directory: Path, home: Path)
     own_home = home / ("gpu" if contest.uses_gpu else "cpu")
     own_home.mkdir(exist_ok=True)
     environment = {**os.environ, "HEDDLE_HOME": str(own_home), "STARPU_HOME": str(own_home), **entrant.settings}
+    if not contest.uses_gpu:
+        environment["CUDA_VISIBLE_DEVICES"] = ""
     seconds = contest.seconds * (OWN_PATIENCE if entrant.is_own else 1)
     try:
         result = subprocess.run(command, env=environment, capture_output=True, timeout=seconds)
@@ -46,7 +48,8 @@ def hold(contest: Contest, directory: Path, home: Path, results: Results) -> boo
                 name = f"{entrant.name}, {way}" if way else entrant.name
                 results.add(Series(contest.title, unit, name, float(size or 0), [float(value)]))
             if trouble:
-                results.troubles.append(f"{'FAILED' if has_failed else 'skipped'}: {contest.title}: {entrant.name}: {trouble}")
+                verdict = "FAILED" if has_failed else "skipped"
+                results.troubles.append(f"{verdict}: {contest.title}: {entrant.name}: {trouble}")
                 entrants.remove(entrant)
                 all_worked &= not (has_failed and entrant.is_own)
     return all_worked
