@@ -184,7 +184,7 @@ int main(int argc, char **argv)
 {
     struct options options = {.seeds = 3};
     size_t scales = 0;
-    const char *list = "eager";
+    const char *list = "eager,fit,model";
     parse_options(argc, argv, USAGE,
                   (const struct program_option[]){{"seeds", &options.seeds, NULL},
                                                   {"costs", &options.learns, (const char *[]){"known", "learnt", NULL}},

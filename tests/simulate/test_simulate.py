@@ -1,0 +1,125 @@
+"""Usage: test_simulate.py HEDDLE PROGRAM. Tests `heddle simulate` on traces and on graphs written by hand."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+HEDDLE, PROGRAM = sys.argv[1:3]
+CLEAN = {name: value for name, value in os.environ.items() if not name.startswith("HEDDLE_")}
+
+
+def machine(cpus: int, speed: float = 10, name: str = "Card") -> dict[str, Any]:
+    return {"cpus": cpus, "gpus": [{"name": name, "memory": "4GB", "speed": speed}], "host_link": "1GB/s"}
+
+
+class Simulate(unittest.TestCase):
+    def setUp(self) -> None:
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+
+    def save(self, name: str, content: Any) -> str:
+        (self.folder / name).write_text(json.dumps(content))
+        return name
+
+    def simulate(self, *arguments: str, status: int = 0, **variables: str) -> str:
+        command = [HEDDLE, "simulate", *arguments]
+        result = subprocess.run(
+            command, env=CLEAN | variables, cwd=self.folder, capture_output=True, text=True, timeout=60
+        )
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result.stdout + result.stderr
+
+    def result(self, file: str, on: Any = None) -> Any:
+        options = ["--machine", self.save("machine.json", on)] if on else []
+        return json.loads(self.simulate(file, "--json", "--sched", "eager", *options))
+
+    def makespan(self, recording: Any, on: Any) -> float:
+        return float(self.result(self.save("graph.json", recording), on)["simulated"][0]["makespan"])
+
+    def record(self, window: int = 0) -> float:
+        """Writes run.json, and returns the time that the program saw its last phase take."""
+        settings = {"MACHINE": self.save("own.json", machine(2)), "TRACE": "run.json", "SCHED": "eager"}
+        environment = CLEAN | {"HEDDLE_" + name: value for name, value in settings.items()}
+        return float(subprocess.check_output([PROGRAM, str(window)], env=environment, cwd=self.folder, timeout=60))
+
+    def test_a_replay_gives_the_recorded_run_without_its_pauses(self) -> None:
+        for window in (0, 8):
+            last_phase = self.record(window)
+            result = self.result("run.json")
+            recorded, simulated = result["recorded"], result["simulated"][0]
+            self.assertEqual((result["cpus"], result["gpus"], result["phases"]), (2, 1, 2))
+            self.assertAlmostEqual(recorded["last_phase"] / last_phase, 1, delta=0.001)
+            self.assertAlmostEqual(recorded["makespan"] / last_phase, 2, delta=0.3)
+            for figure in ("makespan", "last_phase", "bytes_to_gpus", "bytes_to_host"):
+                self.assertAlmostEqual(simulated[figure] / recorded[figure], 1, delta=0.1, msg=figure)
+
+    def test_a_full_window_does_not_hold_a_faster_machine_to_the_recorded_pace(self) -> None:
+        self.record(8)
+        result = self.result("run.json", machine(0, 1000, "Faster") | {"host_link": "1TB/s"})
+        self.assertLess(result["simulated"][0]["makespan"], result["recorded"]["makespan"] / 20)
+
+    def test_the_table_is_the_same_whatever_the_settings(self) -> None:
+        self.record()
+        trace = (self.folder / "run.json").read_bytes()
+        table = self.simulate("run.json")
+        self.assertEqual(self.simulate("run.json", HEDDLE_CPUS="7", HEDDLE_TRACE="run.json"), table)
+        self.assertEqual((self.folder / "run.json").read_bytes(), trace)
+        rows = [(line.split()[0], line.split()[-1]) for line in table.splitlines() if " ms " in line]
+        self.assertEqual(rows, [("recorded", "eager"), *(("simulated", name) for name in ("eager", "fit", "model"))])
+        self.assertNotEqual(self.simulate("run.json", "--first-run"), table)
+
+    def test_a_graph_by_hand(self) -> None:
+        graph = [
+            {"data": "a", "bytes": "1GB"},
+            {"task": "load", "write": "a", "cost": {"cpu": "2s"}},
+            {"task": "solve", "read_write": "a", "cost": {"gpu": "3s"}, "name": "solved"},
+            {"task": "log", "after": "solved", "cost": {"cpu": "0.5s"}},
+        ]
+        result = self.result(self.save("graph.json", {"graph": graph}), machine(1))
+        row = result["simulated"][0]
+        self.assertIsNone(result["recorded"])
+        self.assertAlmostEqual(row["makespan"], 2 + 1 + 3 + 0.5 + 1, places=3)
+        self.assertEqual((row["bytes_to_gpus"], row["bytes_to_host"], row["bytes_between_gpus"]), (1e9, 1e9, 0))
+
+    def test_a_cpu_cost_is_scaled_by_speed(self) -> None:
+        self.assertAlmostEqual(self.makespan({"graph": [{"task": "t", "cost": "8s"}]}, machine(0, 4)), 2, places=3)
+
+    def test_a_recorded_gpu_stands_for_its_model_and_is_scaled_to_others(self) -> None:
+        recording = {
+            "workers": [{"device": 1, "model": "Card", "speed": 10, "memory": 1000}],
+            "graph": [{"task": "t", "cost": [None, "2s"], "worker": 0, "start": 0, "end": "3s"}],
+        }
+        self.assertAlmostEqual(self.makespan(recording, None), 3, places=3)
+        self.assertAlmostEqual(self.makespan(recording, machine(0, 40)), 3, places=3)
+        self.assertAlmostEqual(self.makespan(recording, machine(0, 40, "Other")), 0.5, places=3)
+        self.assertAlmostEqual(self.makespan(recording, {"cpus": 1, "gpus": []}), 20, places=3)
+
+    def test_overlapping_kernels_add_up_to_the_time_that_the_gpu_was_busy(self) -> None:
+        spans = [(0, 10), (2, 3), (5, 6), (5.5, 7), (9, 12), (20, 21)]
+        graph = [{"task": "t", "worker": 0, "start": 1e6 * start, "end": 1e6 * end} for start, end in spans]
+        workers = [{"device": 1, "model": "Card", "memory": 1000}]
+        self.assertAlmostEqual(self.makespan({"workers": workers, "graph": graph}, None), 13, places=3)
+
+    def test_what_cannot_be_simulated_is_named(self) -> None:
+        def refusal(graph: list[Any], *options: str) -> str:
+            cpus = self.save("cpus.json", {"gpus": []})
+            return self.simulate(self.save("graph.json", {"graph": graph}), "--machine", cpus, *options, status=1)
+
+        self.assertIn('task "solve"', refusal([{"task": "solve", "cost": {"gpu": "1s"}}]))
+        self.assertIn('"solve" has no duration', refusal([{"task": "solve"}]))
+        held = [{"data": "a", "bytes": 8}, {"acquire": "a", "mode": "write"}, {"task": "t", "read": "a", "cost": 1}]
+        self.assertIn("would never end", refusal([*held, {"wait": None}]))
+        self.assertIn('unknown scheduler "modle"', refusal([], "--sched", "eager,modle"))
+        self.assertIn("absent.json", refusal([], "--machine", "absent.json"))
+        self.assertIn("--machine", self.simulate("graph.json", status=2))
+        for arguments in ((), ("a", "b"), ("a", "--sched"), ("a", "--sched", "eager,"), ("a", "--fast")):
+            self.assertIn("heddle: ", self.simulate(*arguments, status=2))
+
+
+unittest.main(argv=sys.argv[:1])
