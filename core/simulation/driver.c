@@ -116,8 +116,10 @@ static enum driver_status launch(struct driver_device *device, struct driver_str
                                  void *argument, int *code) // NOLINT(readability-non-const-parameter)
 {
     (void)device, (void)run, (void)code;
-    const struct flight *flight = argument;
-    double seconds = simulation_duration(flight->task, flight->stream->gpu->worker);
+    const struct flight *first = argument;
+    double seconds = 0;
+    for (int i = 0; i < first->count; i++)
+        seconds += simulation_duration(flight_member(first, i)->task, first->stream->gpu->worker);
     return enqueue(stream, (struct command){.seconds = seconds, .is_kernel = true}, ENQUEUE_SECONDS);
 }
 

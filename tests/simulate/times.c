@@ -163,6 +163,18 @@ static void a_launch_costs_the_host_microseconds(void **state)
     assert_in_range(llround(1e6 * heddle_simulate_now(runtime)), 3700, 6000);
 }
 
+static void a_batch_is_one_launch_as_long_as_all_its_tasks(void **state)
+{
+    (void)state;
+    start(HEDDLE_NONE, 1);
+    OK(heddle_kernel_create(
+        runtime, &(heddle_kernel_desc){.name = "batched", .cpu = never_runs, .cpu_batch = never_runs, .cost = cost},
+        &kernel));
+    for (int i = 0; i < 5000; i++)
+        SUBMIT(20e-6, .priority = 0);
+    assert_done_at(5000 * 2e-6);
+}
+
 static void time_passes_in_pauses_timeouts_polls_and_a_full_window(void **state)
 {
     (void)state;
@@ -288,6 +300,7 @@ int main(void)
                                        TEST(a_temporary_comes_home_for_a_cpu),
                                        TEST(a_full_gpu_writes_back_before_it_goes_on),
                                        TEST(a_launch_costs_the_host_microseconds),
+                                       TEST(a_batch_is_one_launch_as_long_as_all_its_tasks),
                                        TEST(time_passes_in_pauses_timeouts_polls_and_a_full_window),
                                        TEST(callbacks_may_submit_but_not_wait),
                                        TEST(a_wait_that_nothing_can_end_is_refused),
