@@ -25,16 +25,16 @@ struct comparison {
 static struct traffic recorded_traffic(const struct recording *recording)
 {
     struct traffic traffic = {0};
-    ARRAY_EACH(const struct recorded_link, link, recording->links)
-    traffic_add(&traffic, link->from, link->to, link->bytes);
+    ARRAY_EACH (const struct recorded_link, link, recording->links)
+        traffic_add(&traffic, link->from, link->to, link->bytes);
     return traffic;
 }
 
 static bool has_staged_copies(const struct recording *recording)
 {
-    ARRAY_EACH(const struct recorded_copy, copy, recording->copies)
-    if (copy->is_staged)
-        return true;
+    ARRAY_EACH (const struct recorded_copy, copy, recording->copies)
+        if (copy->is_staged)
+            return true;
     return false;
 }
 

@@ -81,9 +81,9 @@ bool replay_share_gpu_time(struct recording *recording)
     size_t count = 0, kept = 0;
     if (!stretches)
         return false;
-    ARRAY_EACH(struct step, step, recording->steps)
-    if (step_has_run(step) && step->worker >= recording->cpu_count)
-        stretches[count++] = (struct stretch){step, step->worker, step->start, step->end};
+    ARRAY_EACH (struct step, step, recording->steps)
+        if (step_has_run(step) && step->worker >= recording->cpu_count)
+            stretches[count++] = (struct stretch){step, step->worker, step->start, step->end};
     qsort(stretches, count, sizeof *stretches, by_worker_and_end);
     for (size_t i = 0; i < count; i++) {
         struct stretch busy = stretches[i];

@@ -88,10 +88,10 @@ static heddle_status start(struct replay *replay, const struct replay_options *o
         gpus[simulation.gpu_count++] =
             (heddle_simulated_gpu){.model = gpu->model, .sm = gpu->sm, .memory = gpu->memory, .speed = gpu->speed};
     }
-    ARRAY_EACH(const struct recorded_link, link, recording->links)
-    if (link->bandwidth > 0)
-        replay->links[simulation.link_count++] =
-            (heddle_simulated_link){link->from - 1, link->to - 1, fmax(link->latency, 0), link->bandwidth};
+    ARRAY_EACH (const struct recorded_link, link, recording->links)
+        if (link->bandwidth > 0)
+            replay->links[simulation.link_count++] =
+                (heddle_simulated_link){link->from - 1, link->to - 1, fmax(link->latency, 0), link->bandwidth};
     heddle_status status = heddle_simulate_start(&(heddle_config){.machine = options->machine,
                                                                   .sched = options->sched,
                                                                   .gpu_budgets = budgets,
@@ -174,10 +174,9 @@ static int compare_times(const void *a, const void *b)
 static void look_ahead(struct replay *replay)
 {
     size_t end_count = 0;
-    ARRAY_EACH(const int, step, replay->recording->after)
-    replay->calls[*step].is_awaited = true;
-    ARRAY_EACH(const struct step, step, replay->recording->steps)
-    {
+    ARRAY_EACH (const int, step, replay->recording->after)
+        replay->calls[*step].is_awaited = true;
+    ARRAY_EACH (const struct step, step, replay->recording->steps) {
         if (step->kind == STEP_WAIT && step->target != NO_INDEX)
             replay->calls[step->target].is_awaited = true;
         if (step_has_run(step) && step->is_internal)
