@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -86,31 +87,33 @@ void output_write(struct output *output, const char *bytes, size_t length)
 
 enum { NUMBER_BYTES = 32 };
 
-/* With a point before the last `decimals` digits. */
-static void put_digits(struct output *output, uint64_t number, int decimals)
+static void put_digits(struct output *output, uint64_t number)
 {
-    char digits[2 * NUMBER_BYTES] = "", *end = digits + NUMBER_BYTES, *first = end;
-    for (int i = 0; number > 0 || i <= decimals; i++, number /= 10) {
-        if (i == decimals && i > 0)
-            *--first = '.';
-        *--first = (char)('0' + number % 10);
-    }
-    memcpy(make_room(output, NUMBER_BYTES), first, NUMBER_BYTES); /* A fixed size needs no call. */
-    output->length += (size_t)(end - first);
+    size_t count = 1;
+    for (uint64_t power = 10; count < 20 && power <= number; power *= 10)
+        count++;
+    char *first = make_room(output, count);
+    for (char *digit = first + count; digit > first; number /= 10)
+        *--digit = (char)('0' + number % 10);
+    output->length += count;
 }
 
 static void put_integer(struct output *output, int64_t number)
 {
     output_write(output, "-", number < 0);
-    put_digits(output, (uint64_t)llabs(number), 0);
+    put_digits(output, (uint64_t)llabs(number));
 }
 
 static void put_time(struct output *output, double seconds)
 {
-    if (seconds >= 0)
-        put_digits(output, (uint64_t)((seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * 1e9 + 0.5), 3);
-    else
-        output_write(output, "null", 4);
+    if (!(seconds >= 0)) {
+        output_write(output, "null", strlen("null"));
+        return;
+    }
+    uint64_t nanoseconds = (uint64_t)llrint((seconds < LONGEST_SECONDS ? seconds : LONGEST_SECONDS) * 1e9);
+    put_digits(output, nanoseconds / 1000);
+    put_digits(output, 1000 + nanoseconds % 1000); /* Which keeps the zeros, and has a 1 where the point goes. */
+    output->bytes[output->length - strlen("1000")] = '.';
 }
 
 static void put_number(struct output *output, double number)
@@ -122,25 +125,29 @@ static void put_number(struct output *output, double number)
     freelocale(plain);
 }
 
+/* Perfetto shows \u escapes as they stand, so they are kept for what has no other. */
 static void put_escaped(struct output *output, const char *text)
 {
     for (; *text; text++) {
-        char *place = make_room(output, sizeof "\\u0000");
-        bool is_plain = (unsigned char)*text >= ' ' && *text != '"' && *text != '\\' && *text != '<';
-        *place = *text;
-        output->length += is_plain ? 1 : (size_t)sprintf(place, "\\u%04x", *text);
+        char *place = make_room(output, sizeof "\\u0000"), *end = place;
+        if (*text == '"' || *text == '\\')
+            *end++ = '\\';
+        if ((unsigned char)*text < ' ' || (*text == '<' && output->is_in_html))
+            end += sprintf(end, "\\u%04x", *text);
+        else
+            *end++ = *text;
+        output->length += (size_t)(end - place);
     }
 }
 
 /* Returns the next conversion, or the format's end. */
 static const char *put_literal(struct output *output, const char *format)
 {
-    size_t length = (size_t)(strchrnul(format, '%') - format);
-    char *place = make_room(output, length);
-    for (size_t i = 0; i < length; i++)
-        place[i] = (char)(format[i] == '\'' ? '"' : format[i]);
-    output->length += length;
-    return format + length;
+    char *place = make_room(output, LONGEST_FORMAT);
+    for (; *format && *format != '%'; format++)
+        *place++ = (char)(*format == '\'' ? '"' : *format);
+    output->length = (size_t)(place - output->bytes);
+    return format;
 }
 
 void output_print(struct output *output, const char *format, ...)
@@ -151,7 +158,7 @@ void output_print(struct output *output, const char *format, ...)
         if (format[1] == 'd')
             put_integer(output, va_arg(arguments, int));
         else if (format[1] == 'z')
-            put_digits(output, va_arg(arguments, size_t), 0);
+            put_digits(output, va_arg(arguments, size_t));
         else if (format[1] == 'f')
             put_time(output, va_arg(arguments, double));
         else if (format[1] == 'g')

@@ -2,6 +2,7 @@
 #ifndef CORE_TRACE_TEXT_H
 #define CORE_TRACE_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A copy with U+FFFD for each byte that is zero or not UTF-8. NULL without memory. */
@@ -10,11 +11,12 @@ char *text_copy(const char *text, size_t length);
 /* Puts a ? for each byte that is not UTF-8 or is part of a control character, and returns the text. */
 char *text_make_printable(char *text);
 
-enum { OUTPUT_BYTES = 32 << 10 };
+enum { OUTPUT_BYTES = 32 << 10, LONGEST_FORMAT = 256 };
 
 struct output {
     int file;
-    int error; /* The errno of the first write that failed. */
+    bool is_in_html; /* In a script, which no text may end. */
+    int error;       /* The errno of the first write that failed. */
     size_t length;
     char bytes[OUTPUT_BYTES];
 };
@@ -23,7 +25,7 @@ struct output {
  *   %d, %zu  an integer
  *   %g       a finite number
  *   %f       seconds, as microseconds to the nanosecond; null if negative
- *   %s       text, escaped for the inside of a JSON string, also where that stands in an HTML script
+ *   %s       text, escaped for the inside of a JSON string
  * A ' in the format is written as ". */
 void output_print(struct output *output, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -96,6 +96,7 @@ static void put_page(struct output *output, const struct analysis *analysis, con
 {
     const struct recording *recording = analysis->recording;
     const char *page = (const char *)page_bytes, *marker = strstr(page, MARKER), *rest = marker + strlen(MARKER);
+    output->is_in_html = true;
     output_write(output, page, (size_t)(marker - page));
     output_print(output, "{'text':'%s','start':%f,'end':%f,'kernels':[", text, analysis->start, analysis->end);
     for (int i = 0; i < recording->kernels.count; i++)

@@ -1,0 +1,25 @@
+# Tests of tracing, of the reader, and of `heddle report`.
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
+    foreach(name recorder reader)
+        add_executable(test_trace_${name} ${name}.c)
+        target_link_libraries(test_trace_${name} PRIVATE heddle_report PkgConfig::CMOCKA)
+        add_test(NAME trace_${name} COMMAND test_trace_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    endforeach()
+    target_link_libraries(test_trace_recorder PRIVATE heddle_objects)
+    target_link_options(test_trace_recorder PRIVATE LINKER:--wrap=array_grow)
+endif()
+
+find_package(Python3 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+    add_executable(trace_program program.c)
+    target_link_libraries(trace_program PRIVATE heddle::heddle)
+    foreach(name report page)
+        add_test(NAME trace_${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py
+                                            $<TARGET_FILE:heddle_command> $<TARGET_FILE:trace_program>)
+    endforeach()
+    set_tests_properties(trace_page PROPERTIES LABELS heavy SKIP_RETURN_CODE 77)
+endif()
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 300)

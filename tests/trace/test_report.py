@@ -1,0 +1,132 @@
+"""Tests a trace against the Trace Event Format's rules, and `heddle report` against figures worked out by hand."""
+
+import json
+import shutil
+import subprocess
+import sys
+import unittest
+from collections import Counter, defaultdict
+from decimal import Decimal
+from typing import Any
+from xml.etree import ElementTree
+
+from support import AWKWARD_LABEL, AWKWARD_NAME, AWKWARD_TEXT, HEDDLE, SEEDS, TraceCase, report
+
+
+def microseconds(seconds: float) -> float:
+    return round(seconds * 1e6, 1)
+
+
+class Events(TraceCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.record(60)
+        self.file = json.loads(self.trace.read_text(), parse_float=Decimal)
+        self.events: dict[str, list[Any]] = defaultdict(list)
+        for event in self.file["traceEvents"]:
+            self.events[event["ph"]].append(event)
+        self.names = {event.get("tid"): event["args"]["name"] for event in self.events["M"]}
+
+    def test_each_task_and_copy_is_on_a_named_track_where_none_overlap(self) -> None:
+        self.assertEqual(next(iter(self.file)), "traceEvents")
+        ends: dict[int, Decimal] = defaultdict(Decimal)
+        for event in sorted(self.events["X"], key=lambda event: (event["ts"], event["dur"])):
+            self.assertGreaterEqual(event["ts"], ends[event["tid"]], self.names[event["tid"]])
+            ends[event["tid"]] = event["ts"] + event["dur"]
+        tracks = Counter(self.names[event["tid"]].split(" stream")[0] for event in self.events["X"])
+        expected = {"cpu 0": 20, "gpu 0": 20, "gpu 1": 20, "program": 2, "gpu 0 to gpu 1": 20}
+        for link in "host to gpu 0", "gpu 1 to host":
+            expected |= {link: 10, f"{link}, staged": 10}
+        self.assertEqual(tracks, expected)
+
+    def test_arrows_join_each_task_to_the_next_on_its_data(self) -> None:
+        def enclosing_call(end: Any) -> int:
+            (event,) = [
+                event
+                for event in self.events["X"]
+                if (event["pid"], event["tid"]) == (end["pid"], end["tid"])
+                and event["ts"] < end["ts"] < event["ts"] + event["dur"]
+            ]
+            return int(event["args"]["call"])
+
+        tails = {event["id"]: enclosing_call(event) for event in self.events["s"]}
+        arrows = sorted((tails[event["id"]], enclosing_call(event)) for event in self.events["f"] if event["bp"] == "e")
+        self.assertEqual(arrows, [(call, call + 2) for call in range(58)])
+
+    def test_a_real_run_adds_up(self) -> None:
+        figures = json.loads(report(self.trace, "--json"))
+        self.assertEqual(sum(link["bytes"] for link in figures["links"]), 60 * 4096)
+        self.assertEqual(len(figures["critical_path"]["calls"]), 30)
+        self.assertTrue(0 < figures["lower_bound"]["seconds"] <= figures["seconds"])
+        for device in figures["devices"]:
+            self.assertAlmostEqual((device["busy"] + sum(device["idle"].values())) / figures["seconds"], 1, places=4)
+
+
+class Reports(TraceCase):
+    def test_figures_of_a_known_run(self) -> None:
+        figures = json.loads(report(SEEDS / "run.json", "--json"))
+        self.assertEqual(microseconds(figures["seconds"]), 1000)
+        # Busy; and idle for copies, scheduling, dependencies and want of tasks.
+        times = [[microseconds(time) for time in (use["busy"], *use["idle"].values())] for use in figures["devices"]]
+        self.assertEqual(times, [[250, 0, 350, 0, 400], [500, 80, 20, 90, 310]])
+        self.assertEqual(figures["critical_path"]["calls"], [0, 1, 7])
+        self.assertEqual(microseconds(figures["lower_bound"]["dependencies"]), 550)
+        # The CPU ends with the GPU if it takes 250/4300 of the first solve.
+        self.assertEqual(microseconds(figures["lower_bound"]["work"]), 482.6)
+        errors = [(use["kernel"], use["device"], round(use["median_error"], 3)) for use in figures["kernels"]]
+        self.assertEqual(errors, [("load", "host", 0.5), ("solve", "gpu 0", 0.15)])
+        self.assertEqual(round(figures["median_error"], 3), 0.2)
+
+    def test_text_of_a_known_run(self) -> None:
+        rows = [" ".join(line.split()) for line in report(SEEDS / "run.json").splitlines()]
+        self.assertIn("gpu 0 1 2 50.0% 8.0% 2.0% 9.0% 31.0% Card (virtual)", rows)
+        self.assertIn("host gpu 0 1 2.0 KiB", rows)
+        self.assertIn("critical path: 550 us, through 3 tasks", rows)
+        self.assertIn("all 4 750 us 188 us 3 20.0% all", rows)
+
+    def test_a_graph_by_hand(self) -> None:
+        self.assertIn("critical path: 3.1 ms, through 3 tasks", report(SEEDS / "graph.json"))
+        edges = [line.strip() for line in report("--dot", SEEDS / "graph.json").splitlines() if "->" in line]
+        self.assertEqual(edges, ["0 -> 1;", "1 -> 2;"])
+
+    def test_a_run_with_no_tasks(self) -> None:
+        self.record(0)
+        self.assertTrue(report(self.trace).startswith("0 tasks"))
+
+    def test_names_stay_text(self) -> None:
+        self.record(2, AWKWARD_NAME)
+        self.assertIn(AWKWARD_TEXT, [event["name"] for event in json.loads(self.trace.read_text())["traceEvents"]])
+        self.assertIn('</script><img src=x onerror=\\"', self.trace.read_text())  # Perfetto decodes no \u003c.
+        self.assertEqual(json.loads(report(self.trace, "--json"))["kernels"][0]["kernel"], AWKWARD_TEXT)
+        self.assertIn(f"  {AWKWARD_LABEL}\n", report(self.trace))
+        self.assertNotIn("<img", report(self.trace, "--html"))
+
+    @unittest.skipUnless(shutil.which("dot"), "Graphviz is not installed")
+    def test_graphviz_shows_names_as_text(self) -> None:
+        self.record(2, AWKWARD_NAME)
+        graph = report(self.trace, "--dot").encode()
+        picture = subprocess.run(["dot", "-Tsvg"], input=graph, stdout=subprocess.PIPE, check=True).stdout
+        self.assertIn(AWKWARD_LABEL, list(ElementTree.fromstring(picture).itertext()))
+
+    def test_numbers_do_not_follow_the_locale(self) -> None:
+        command = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", str(self.scratch / "de_DE")]
+        if not shutil.which("localedef") or subprocess.run(command, check=False).returncode != 0:
+            self.skipTest("no German locale can be built")
+        self.assertEqual(self.record(1, LOCPATH=str(self.scratch), LC_ALL="de_DE"), b"1,5\n")
+        file = json.loads(self.trace.read_text())
+        self.assertEqual((file["workers"][1]["speed"], file["graph"][2]["work"]), (2.5, 1.5))
+
+    def test_mistakes_are_named(self) -> None:
+        for arguments, status, cause in (
+            ([], 2, "needs a trace"),
+            (["a.json", "--html", "a.html"], 2, '"a.html"'),
+            ([str(self.trace)], 1, "No such file"),
+            ([str(self.scratch)], 1, "Is a directory"),
+        ):
+            result = subprocess.run([HEDDLE, "report", *arguments], capture_output=True, text=True, check=False)
+            self.assertEqual((result.returncode, result.stdout), (status, ""))
+            self.assertIn(cause, result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])
