@@ -8,6 +8,9 @@ target_link_libraries(bench_tasks_heddle PRIVATE bench_harness example_common)
 add_executable(bench_scale scale.c)
 target_link_libraries(bench_scale PRIVATE example_common)
 
+add_executable(bench_trace_cost trace_cost.c)
+target_link_libraries(bench_trace_cost PRIVATE example_common)
+
 add_executable(bench_policies policies/main.c policies/graph.c policies/bound.c)
 target_link_libraries(bench_policies PRIVATE example_common)
 
@@ -30,7 +33,6 @@ if(TARGET cholesky_parts)
     target_link_libraries(bench_cg PUBLIC cg_parts)
 endif()
 add_entrant(cholesky heddle)
-add_entrant(cholesky openblas)
 add_entrant(cg heddle)
 
 if(HEDDLE_HAVE_CUDA)
@@ -61,6 +63,8 @@ endif()
 
 # The peers' libraries are not instrumented, so a sanitizer would report on them and not on Heddle.
 if(NOT HEDDLE_SANITIZE)
+    add_entrant(cholesky openblas)
+
     find_package(PkgConfig REQUIRED)
     pkg_search_module(STARPU QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
     if(STARPU_FOUND)
@@ -93,4 +97,5 @@ find_package(Python3 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
     add_test(NAME bench_run
              COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR}/bin --quick --repeat 1)
+    add_test(NAME bench_runner COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_run.py)
 endif()

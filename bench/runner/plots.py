@@ -24,12 +24,13 @@ def text(x: float, y: float, words: str, anchor: str = "start", fill: str = INK,
 
 def line(points: list[tuple[float, float]], stroke: str, width: float = 1, dashes: str = "none") -> str:
     path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    return f'<polyline points="{path}" fill="none" stroke="{stroke}" stroke-width="{width}" stroke-dasharray="{dashes}"/>'
+    pen = f'stroke="{stroke}" stroke-width="{width}" stroke-dasharray="{dashes}"'
+    return f'<polyline points="{path}" fill="none" {pen}/>'
 
 
 def bars(table: list[Series]) -> tuple[list[str], float]:
     """A bar for each median and a whisker for the spread, grouped by size. Returns the marks and their height."""
-    left, room = 270, WIDTH - 340
+    left, room = 300, WIDTH - 370
     most = 1.1 * max(series.median for series in table) or 1
     marks: list[str] = []
     y = TOP
@@ -72,7 +73,8 @@ def curves(table: list[Series]) -> tuple[list[str], float]:
     for index, name in enumerate(dict.fromkeys(series.entrant for series in table)):
         curve = [series for series in table if series.entrant == name]
         key = TOP + 10.0 + index * ROW
-        for points in ([place(series.size, series.median) for series in curve], [(right + 16.0, key), (right + 40.0, key)]):
+        swatch = [(right + 16.0, key), (right + 40.0, key)]
+        for points in ([place(series.size, series.median) for series in curve], swatch):
             marks.append(line(points, colour(curve[0]), 2, DASHES[index % 2]))
         marks.append(text(right + 46, key + 4, name))
     return marks, bottom + 30

@@ -1,9 +1,11 @@
 """What a run measured, and the JSON file that keeps it."""
 
 import json
+import math
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 VERSION = 1
 
@@ -54,12 +56,19 @@ class Results:
         path.write_text(json.dumps({"version": VERSION, **asdict(self)}) + "\n")
 
 
+def load_series(saved: dict[str, Any]) -> Series:
+    size, samples = float(saved["size"]), [float(sample) for sample in saved["samples"]]
+    if not samples or not all(math.isfinite(number) for number in (size, *samples)):
+        raise ValueError(f"{saved['entrant']} has no samples, or a number that is not finite")
+    return Series(str(saved["contest"]), str(saved["unit"]), str(saved["entrant"]), size, samples)
+
+
 def load(path: Path) -> Results:
     """Raises OSError, or ValueError if the file is not one that save() wrote."""
     try:
         saved = json.loads(path.read_bytes())
         if saved["version"] != VERSION:
             raise ValueError(f"it has version {saved['version']}, not {VERSION}")
-        return Results(saved["machine"], [Series(**series) for series in saved["series"]], saved["troubles"])
+        return Results(str(saved["machine"]), list(map(load_series, saved["series"])), list(saved["troubles"]))
     except (KeyError, TypeError) as error:
         raise ValueError(f"it holds no results of bench/run ({error})") from error
