@@ -98,9 +98,9 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
         return fail_no_memory("the links");
     poke(&runtime->times_tasks, runtime->gpu_count > 0 || config->models == HEDDLE_MODELS_CALIBRATE ||
                                     runtime->chosen_policy->flags & HEDDLE_POLICY_USES_MODELS);
-    if (config->trace && (status = trace_open(runtime, config->trace)))
+    if ((status = policy_start(runtime)) || (config->trace && (status = trace_open(runtime, config->trace))))
         return status;
-    return (status = policy_start(runtime)) ? status : workers_start(runtime);
+    return workers_start(runtime);
 }
 
 /* Whatever build() got to. */
