@@ -125,6 +125,7 @@ static heddle_status create_kernels(struct replay *replay, bool hides_costs)
         status = heddle_kernel_create(replay->runtime,
                                       &(heddle_kernel_desc){.name = kernel.name,
                                                             .cpu = never_runs,
+                                                            .cpu_batch = kernel.batches ? never_runs : NULL,
                                                             .needs = kernel.needs,
                                                             .context = &replay->kernels[i],
                                                             .holds_successors = kernel.holds_successors,

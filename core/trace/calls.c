@@ -32,7 +32,8 @@ static void conclude(struct trace *trace, bool is_kept)
 static bool add_kernel(struct trace *trace, heddle_kernel *kernel)
 {
     const heddle_kernel_desc *desc = &kernel->desc;
-    struct recorded_kernel recorded = {text_copy(desc->name, strlen(desc->name)), desc->needs, desc->holds_successors};
+    struct recorded_kernel recorded = {text_copy(desc->name, strlen(desc->name)), desc->needs, desc->holds_successors,
+                                       desc->cuda_batch || desc->cpu_batch};
     if (!desc->needs.device && !desc->cpu)
         recorded.needs.device = HEDDLE_GPU;
     else if (!desc->needs.device && !desc->cuda && !trace->runtime->driver->is_virtual)

@@ -60,6 +60,7 @@ static void put_kernel(struct output *output, const struct recorded_kernel *kern
     put_size(output, "sm", (size_t)kernel->needs.sm);
     put_size(output, "memory", kernel->needs.memory);
     put_flag(output, "holds_successors", kernel->holds_successors);
+    put_flag(output, "batches", kernel->batches);
 }
 
 static void put_data(struct output *output, const struct recorded_data *data)

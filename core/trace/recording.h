@@ -31,6 +31,7 @@ struct recorded_kernel {
     char *name;         /* Valid UTF-8, but it may hold any character. */
     heddle_needs needs; /* Its `device` also says which kinds it has a function for. */
     bool holds_successors;
+    bool batches; /* It has a batch function. */
 };
 
 /* A buffer, or a part of its parent. */

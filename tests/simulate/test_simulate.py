@@ -106,6 +106,12 @@ class Simulate(unittest.TestCase):
         workers = [{"device": 1, "model": "Card", "memory": 1000}]
         self.assertAlmostEqual(self.makespan({"workers": workers, "graph": graph}, None), 13, places=3)
 
+    def test_a_kernel_that_batches_saves_the_host_its_launches(self) -> None:
+        tasks = [{"task": "k", "cost": {"gpu": "2us"}}] * 5000
+        for batches, seconds in ((False, 5000 * 4e-6), (True, 5000 * 2e-6)):
+            makespan = self.makespan({"graph": [{"kernel": "k", "batches": batches}, *tasks]}, machine(0))
+            self.assertAlmostEqual(makespan / seconds, 1, delta=0.2)
+
     def test_what_cannot_be_simulated_is_named(self) -> None:
         def refusal(graph: list[Any], *options: str) -> str:
             cpus = self.save("cpus.json", {"gpus": []})

@@ -74,7 +74,8 @@ static void read_kernel(struct reader *reader, struct entry *entry)
     struct recorded_kernel kernel = {.needs = {.device = take_word(entry, KEY_device, device_words, HEDDLE_ANY),
                                                .sm = take_integer(entry, KEY_sm, 0, INT_MAX, 0),
                                                .memory = take_size(entry, KEY_memory, 0)},
-                                     .holds_successors = take_flag(entry, KEY_holds_successors)};
+                                     .holds_successors = take_flag(entry, KEY_holds_successors),
+                                     .batches = take_flag(entry, KEY_batches)};
     add_kernel(reader, entry, KEY_kernel, kernel);
 }
 
