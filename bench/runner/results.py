@@ -68,7 +68,7 @@ def load(path: Path) -> Results:
     try:
         saved = json.loads(path.read_bytes())
         if saved["version"] != VERSION:
-            raise ValueError(f"it has version {saved['version']}, not {VERSION}")
+            raise ValueError(f"it has version {saved['version']!r}, not {VERSION}")
         return Results(str(saved["machine"]), list(map(load_series, saved["series"])), list(saved["troubles"]))
     except (KeyError, TypeError) as error:
         raise ValueError(f"it holds no results of bench/run ({error})") from error
