@@ -43,7 +43,7 @@ static inline void *slab_take(struct slab *slab)
     slab->free = object->next;
     /* Another core used the next one last: start moving it here. */
     for (size_t offset = 0; slab->free && offset < slab->size && offset < 6 * (size_t)CACHE_LINE; offset += CACHE_LINE)
-        __builtin_prefetch((char *)slab->free + offset, 1);
+        prefetch_for_writing((char *)slab->free + offset);
     return object;
 }
 

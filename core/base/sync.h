@@ -15,6 +15,13 @@ enum { CACHE_LINE = 64 };
 /* Cheaper than a sequentially consistent store, for where no later load depends on its being seen. */
 #define publish(atomic, value) atomic_store_explicit(atomic, value, memory_order_release)
 
+/* Without a flag that raises the baseline, compilers turn the builtin into a read, which leaves the line shared. */
+#if defined(__x86_64__)
+#define prefetch_for_writing(address) __asm__("prefetchw (%0)" : : "r"(address))
+#else
+#define prefetch_for_writing(address) __builtin_prefetch(address, 1)
+#endif
+
 /* Monotonic seconds. */
 double clock_now(void);
 

@@ -117,6 +117,8 @@ bool stream_park(struct agent *agent, struct task *task, stamp at)
     if (!at)
         return false;
     struct stream *stream = stamp_stream(agent->runtime, at);
+    if (peek(&stream->marked) < stamp_number(at))
+        stream_mark(stream);
     task->awaited = at;
     publish(&task->stage, STAGE_FETCHING);
     lock_take(&stream->lock);

@@ -33,6 +33,17 @@ unsigned task_issued(struct agent *agent, struct task *task, stamp at)
     return waiting;
 }
 
+void task_warm_successors(const struct task *task)
+{
+    const struct link *link = task_links(task);
+    for (const struct link *end = link + (task->link_count < 4 ? task->link_count : 4); link < end; link++) {
+        const char *waiter = link->flags & LINK_ALONE ? (const char *)epoch_waiters(link->epoch) : NULL;
+        /* Reading the link to find its task would be the very miss to avoid. A small task lies just before it. */
+        for (int line = -3; waiter && line <= 0; line++)
+            prefetch_for_writing(waiter + (ptrdiff_t)line * CACHE_LINE);
+    }
+}
+
 void task_end(struct agent *agent, struct task *task, heddle_status failure, int gpu)
 {
     commute_give(task);

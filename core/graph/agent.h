@@ -39,6 +39,9 @@ bool task_settle(struct task *task, enum stage stage);
 /* Lets successors be placed behind the task, which is at `at` on a stream. Returns how many are waiting. */
 unsigned task_issued(struct agent *agent, struct task *task, stamp at);
 
+/* Starts moving the task's successors into this core's cache, so that a launch hides the time that takes. */
+void task_warm_successors(const struct task *task);
+
 /* Nothing of the task runs any more, or ever will. `gpu` is where a `failure` other than HEDDLE_OK came about. */
 void task_end(struct agent *agent, struct task *task, heddle_status failure, int gpu);
 

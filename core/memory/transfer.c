@@ -8,6 +8,9 @@
 #define DEVICE_BANDWIDTH 500e9 /* Nominal, within one GPU. */
 #define STAGED_BANDWIDTH 8e9   /* Nominal: one core's memcpy. */
 
+/* An event costs the host about as much as a small copy does. Whoever needs one sooner records it. */
+enum { LARGE_COPY = 1 << 20, COPIES_PER_MARK = 16 };
+
 heddle_link_info link_describe(heddle_runtime *runtime, int from, int to)
 {
     const struct traffic *traffic = link_traffic(runtime, from, to);
@@ -93,7 +96,8 @@ static uint64_t enqueue(struct stream *stream, const struct cover *cover, struct
             timing_end(stream, timing);
         }
         number = stream_tick(stream);
-        stream_mark(stream);
+        if (timing || bytes >= LARGE_COPY || number - peek(&stream->marked) >= COPIES_PER_MARK)
+            stream_mark(stream);
     }
     worker_nudge(gpu->worker);
     return number;

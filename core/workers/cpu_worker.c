@@ -12,7 +12,7 @@
 
 #define SEARCH_SECONDS 200e-6
 
-enum { LOOKS_BEFORE_FLUSH = 8, LOOKS_PER_YIELD = 32 };
+enum { LOOKS_BEFORE_FLUSH = 2, LOOKS_PER_YIELD = 8, PAUSES_PER_SEARCHER = 16 };
 
 static bool provide_scratch(heddle_worker *worker, size_t bytes)
 {
@@ -133,8 +133,9 @@ static bool search(heddle_worker *worker, struct task **task)
             deadline = deadline > 0 ? deadline : now + SEARCH_SECONDS;
             sched_yield();
         }
-        int searchers = peek(&runtime->searching_cpus);
-        spin_pause(2 * (unsigned)(searchers > 1 ? searchers : 1));
+        int pauses = PAUSES_PER_SEARCHER * peek(&runtime->searching_cpus);
+        while (pauses-- > 0 && !queue_length(&worker->queue) && !peek(&worker->is_nudged))
+            spin_pause(1);
     }
     return true;
 }

@@ -12,7 +12,7 @@
 #define GATHER_SECONDS 4e-3
 #define STALL_RETRY_SECONDS 50e-6
 
-enum { MOST_RESERVED = 64, MOST_GATHERED = 2 * MOST_BATCHED };
+enum { MOST_RESERVED = 64, MOST_GATHERED = 2 * MOST_BATCHED, UPLOADS_PER_ISSUE = 64 };
 
 /* How many more tasks it could take: up to `least`, or as many as keep it within the window. */
 static int room_for(const struct gpu *gpu, int least, double window)
@@ -124,6 +124,8 @@ bool gpu_reserve_queued(struct gpu *gpu)
     if (gpu->stalled && gpu->stalled_until > 0 && runtime_now(gpu->runtime) < gpu->stalled_until)
         return false;
     bool has_moved = false;
+    uint64_t uploads =
+        peek(&gpu->streams[LANE_IN].issued); /* Enqueuing many takes long enough for the device to idle. */
     do {
         struct task *task = gpu->stalled;
         gpu->stalled = NULL;
@@ -131,6 +133,6 @@ bool gpu_reserve_queued(struct gpu *gpu)
             break;
         agent_run(&gpu->worker->agent);
         has_moved = true;
-    } while (gpu->batchable_count > 0);
+    } while (gpu->batchable_count > 0 && peek(&gpu->streams[LANE_IN].issued) - uploads < UPLOADS_PER_ISSUE);
     return has_moved;
 }

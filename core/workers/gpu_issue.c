@@ -170,6 +170,7 @@ static void launch(struct gpu *gpu, struct flight *first)
     struct timing *timing = is_timed || gpu->runtime->trace ? timing_begin(stream) : NULL;
     if (first->count > 1)
         upload_pointers(first);
+    task_warm_successors(task);
     if (!gpu_is_lost(gpu))
         gpu_did(gpu, gpu->driver->launch(gpu->device, stream->handle, run_flight, first, &first->code));
     if (timing) {

@@ -90,8 +90,8 @@ bool gpu_worker_step(heddle_worker *worker)
     bool is_busy = worker_run_errands(worker);
     is_busy |= gpu_reserve_queued(gpu);
     is_busy |= gpu_issue_reserved(gpu);
-    if (!is_busy)
-        for (int lane = 0; lane < COMPUTE_STREAMS; lane++)
+    if (!is_busy || gpu->issued_since_poll >= LAUNCHES_PER_POLL) /* Compute streams are also marked as they fill. */
+        for (int lane = is_busy ? COMPUTE_STREAMS : 0; lane < LANES; lane++)
             stream_mark(&gpu->streams[lane]);
     if (!is_busy || gpu->issued_since_poll >= LAUNCHES_PER_POLL || gpu->launch_count <= LEAST_ISSUED)
         is_busy |= retire_finished(gpu);

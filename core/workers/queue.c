@@ -6,6 +6,8 @@
 /* The low bits of a task's `queue` say where it is once it has left the inbox. They change under the queue's lock. */
 enum { IN_LIST = 1, IN_HEAP = 2, WHERE = 3 };
 
+enum { FIRST_BACKOFF = 32, LAST_BACKOFF = 1024 };
+
 struct precedence task_precedence(const struct task *task)
 {
     return (struct precedence){task->priority, task->rank, task->id};
@@ -134,6 +136,9 @@ bool queue_peek(struct queue *queue, bool only_ready, struct precedence *first)
 
 struct task *queue_pop(struct queue *queue, bool only_ready)
 {
+    /* When tasks are so short that workers meet here, one of them gets through more than several taking turns. */
+    for (unsigned pauses = FIRST_BACKOFF; peek(&queue->lock.state) != LOCK_FREE && pauses <= LAST_BACKOFF; pauses *= 2)
+        spin_pause(pauses);
     lock_take(&queue->lock);
     struct task *task = first_task(queue, only_ready);
     if (task)
