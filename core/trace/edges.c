@@ -9,7 +9,7 @@
 
 struct handle {
     struct box_node place; /* In its buffer's tree while it has users. */
-    struct handle *buffer;
+    int buffer;            /* The handle on all of it. */
     struct box_node *tree; /* Of a buffer. */
     heddle_mode mode;      /* Of its latest users; 0 if it has none. */
     ARRAY(int) users;      /* Vertices. */
@@ -21,8 +21,8 @@ struct finder {
     struct edges *edges;
     struct handle *handles;
     int *vertex_of_step;
-    ARRAY(int) awaited; /* By the step at hand, maybe with repeats. */
-    ARRAY(struct handle *) overlapping;
+    ARRAY(int) awaited;           /* By the step at hand, maybe with repeats. */
+    ARRAY(ptrdiff_t) overlapping; /* Handles. */
     bool has_failed;
 };
 
@@ -69,7 +69,7 @@ static heddle_mode order_mode(const struct recorded_access *access)
 static bool note_overlap(struct box_node *node, void *argument)
 {
     struct finder *finder = argument;
-    finder->has_failed |= !ARRAY_ADD(finder->overlapping, CONTAINER(node, struct handle, place));
+    finder->has_failed |= !ARRAY_ADD(finder->overlapping, CONTAINER(node, struct handle, place) - finder->handles);
     return false;
 }
 
@@ -82,14 +82,15 @@ static bool contains(const struct box *outer, const struct box *inner)
 static void await_users(struct finder *finder, struct handle *handle, heddle_mode mode)
 {
     finder->overlapping.count = 0;
-    boxes_find(handle->buffer->tree, &handle->place.box, note_overlap, finder);
+    boxes_find(finder->handles[handle->buffer].tree, &handle->place.box, note_overlap, finder);
     for (int i = 0; i < finder->overlapping.count; i++) {
-        struct handle *other = finder->overlapping.items[i];
+        struct handle *other = &finder->handles[finder->overlapping.items[i]];
         int vertex = is_shared(mode) && other->mode == mode ? other->before : join_users(finder, other);
         if (vertex != NO_INDEX && vertex >= handle->last_writer)
             finder->has_failed |= !ARRAY_ADD(finder->awaited, vertex);
         if (!is_shared(mode) && other != handle && contains(&handle->place.box, &other->place.box)) {
-            boxes_remove(&handle->buffer->tree, &other->place); /* This writer stands for its users from now on. */
+            boxes_remove(&finder->handles[handle->buffer].tree,
+                         &other->place); /* This writer stands for its users from now on. */
             other->mode = 0;
             other->users.count = 0;
         }
@@ -99,7 +100,7 @@ static void await_users(struct finder *finder, struct handle *handle, heddle_mod
 static void add_user(struct finder *finder, struct handle *handle, heddle_mode mode, int vertex)
 {
     if (!handle->mode)
-        boxes_insert(&handle->buffer->tree, &handle->place);
+        boxes_insert(&finder->handles[handle->buffer].tree, &handle->place);
     if (handle->mode != mode || !is_shared(mode)) {
         handle->before = handle->users.count ? handle->users.items[0] : NO_INDEX; /* They have just been joined. */
         handle->users.count = 0;
@@ -118,7 +119,7 @@ static void place_handles(const struct recording *recording, struct handle *hand
         bool is_empty = data->rows == 0 || data->columns == 0, is_part = data->parent != NO_INDEX && !is_empty;
         size_t row = is_part ? handles[data->parent].place.box.low[ROWS] + data->row : 0;
         size_t column = is_part ? handles[data->parent].place.box.low[COLUMNS] + data->column : 0;
-        handles[i].buffer = is_part ? handles[data->parent].buffer : &handles[i];
+        handles[i].buffer = is_part ? handles[data->parent].buffer : i;
         handles[i].place.box = (struct box){
             .low = {[COLUMNS] = column, [ROWS] = row},
             .high = {[COLUMNS] = is_empty ? 1 : column + data->columns, [ROWS] = is_empty ? 1 : row + data->rows}};

@@ -21,7 +21,8 @@ function send(Kind, type, x, row, more) {
   return text("view");
 }
 const scroll = (x, deltaY) => send(WheelEvent, "wheel", x, 0, {deltaY});
-const drag = share => send(PointerEvent, "pointermove", 0, 0, {buttons: 1, movementX: share * (canvas.clientWidth - 160)});
+const drag = share =>
+  send(PointerEvent, "pointermove", 0, 0, {buttons: 1, movementX: share * (canvas.clientWidth - 160)});
 const point = (x, row) => (send(PointerEvent, "pointermove", x, row), text("detail"));
 const click = id => (document.getElementById(id).click(), text("view"));
 const isPainted = (x, row) => pen.getImageData(...place(x, row), 1, 1).data[3] === 255;
@@ -48,7 +49,8 @@ class Page(TraceCase):
         )
         self.assertEqual(painted, [True, False, True])
         self.assertEqual(detail, "solve, call 1: 300 µs from 1.200 ms, gpu 0 stream 0")
-        self.assertEqual([view.split(" from ")[0] for view in views], ["500 µs"] * 2 + ["1.00 ms", "125 µs", "1.00 ms"])
+        lengths = [view.split(" from ")[0] for view in views]
+        self.assertEqual(lengths, ["500 µs", "500 µs", "1.00 ms", "125 µs", "1.00 ms"])
         self.assertEqual([round(float(view.split()[3]), 1) for view in views], [1.2, 1.1, 1, 1, 1])
 
     def test_names_stay_text(self) -> None:

@@ -117,12 +117,13 @@ class Reports(TraceCase):
         self.assertEqual((file["workers"][1]["speed"], file["graph"][2]["work"]), (2.5, 1.5))
 
     def test_mistakes_are_named(self) -> None:
-        for arguments, status, cause in (
+        cases: list[tuple[list[str], int, str]] = [
             ([], 2, "needs a trace"),
             (["a.json", "--html", "a.html"], 2, '"a.html"'),
             ([str(self.trace)], 1, "No such file"),
             ([str(self.scratch)], 1, "Is a directory"),
-        ):
+        ]
+        for arguments, status, cause in cases:
             result = subprocess.run([HEDDLE, "report", *arguments], capture_output=True, text=True, check=False)
             self.assertEqual((result.returncode, result.stdout), (status, ""))
             self.assertIn(cause, result.stderr)

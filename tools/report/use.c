@@ -71,11 +71,11 @@ static int unite(struct user *user, const spans *all, int first, int worker, int
     united->count = 0;
     for (; first < all->count && all->items[first].worker == worker; first++) {
         const struct span *span = &all->items[first];
-        struct span *last = united->count ? &united->items[united->count - 1] : NULL;
+        int last = united->count - 1;
         if (worker == NO_INDEX && !(span->devices >> device & 1))
             continue;
-        if (last && span->start <= last->end)
-            last->end = fmax(last->end, span->end);
+        if (last >= 0 && span->start <= united->items[last].end)
+            united->items[last].end = fmax(united->items[last].end, span->end);
         else
             add_span(user, united, *span);
     }
