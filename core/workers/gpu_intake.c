@@ -9,7 +9,7 @@
 #define UNKNOWN_SECONDS 50e-6 /* What a task is taken to cost before it has been timed. */
 #define LEAST_SECONDS 2e-6
 #define LEAST_BATCHED_SECONDS 0.2e-6
-#define GATHER_SECONDS 4e-3
+#define GATHER_SECONDS 9e-3
 #define STALL_RETRY_SECONDS 50e-6
 
 enum { MOST_RESERVED = 64, MOST_GATHERED = 2 * MOST_BATCHED, UPLOADS_PER_ISSUE = 64 };

@@ -11,7 +11,7 @@
 #include "core/workers/policy.h"
 
 #define LONG_SECONDS 30e-6 /* Beside which a pair of events costs little. */
-#define BATCH_SECONDS 1e-3
+#define BATCH_SECONDS 3e-3
 
 /* A batch waits for all its inputs, so it takes no task whose upload is more than this many copies behind. */
 enum { UPLOAD_SLACK = 32, LAUNCHES_PER_MARK = 32, MOST_LAUNCHES = 256 };

@@ -6,7 +6,7 @@
 /* The low bits of a task's `queue` say where it is once it has left the inbox. They change under the queue's lock. */
 enum { IN_LIST = 1, IN_HEAP = 2, WHERE = 3 };
 
-enum { FIRST_BACKOFF = 32, LAST_BACKOFF = 1024 };
+enum { FIRST_BACKOFF = 128, LAST_BACKOFF = 1024 };
 
 struct precedence task_precedence(const struct task *task)
 {
