@@ -70,6 +70,21 @@ static double duration(const heddle_cost_query *query)
     return ask(query, replay_duration);
 }
 
+static double launch_call(const heddle_cost_query *query)
+{
+    return query->params ? fmax((*(const struct step *const *)query->params)->call, 0) : 0;
+}
+
+static double mean_copy_call(const struct recording *recording)
+{
+    double sum = 0, count = 0;
+    ARRAY_EACH (const struct recorded_copy, copy, recording->copies) {
+        sum += fmax(copy->call, 0);
+        count += copy->call > 0;
+    }
+    return sum / fmax(count, 1);
+}
+
 /* ---- The machine, the kernels and the data ---- */
 
 static heddle_status start(struct replay *replay, const struct replay_options *options)
@@ -81,7 +96,9 @@ static heddle_status start(struct replay *replay, const struct replay_options *o
         .cpus = recording->workers.count > 0 && recording->cpu_count == 0 ? HEDDLE_NONE : recording->cpu_count,
         .gpus = gpus,
         .links = replay->links,
-        .duration = duration};
+        .duration = duration,
+        .launch_call = launch_call,
+        .copy_call = mean_copy_call(recording)};
     for (int i = 0; !options->machine && i < recording->gpu_count; i++) {
         const struct recorded_worker *gpu = &recording->workers.items[recording->cpu_count + i];
         budgets[i] = gpu->budget;

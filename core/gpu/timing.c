@@ -43,6 +43,7 @@ struct timing *timing_begin(struct stream *stream)
     lock_give(&stream->lock);
     if (timing || (timing = calloc(1, sizeof *timing))) {
         *timing = (struct timing){.start = timing->start, .end = timing->end, .number = peek(&stream->issued) + 1};
+        timing->called_at = stream->gpu->runtime->trace ? runtime_now(stream->gpu->runtime) : 0;
         record(stream, &timing->start);
     }
     return timing;
@@ -50,7 +51,10 @@ struct timing *timing_begin(struct stream *stream)
 
 void timing_end(struct stream *stream, struct timing *timing)
 {
-    file_under(stream, record(stream, &timing->end) ? &stream->timings : &stream->spare_timings, timing);
+    bool is_recorded = record(stream, &timing->end);
+    if (stream->gpu->runtime->trace)
+        timing->call_seconds = runtime_now(stream->gpu->runtime) - timing->called_at;
+    file_under(stream, is_recorded ? &stream->timings : &stream->spare_timings, timing);
 }
 
 static bool read_times(struct gpu *gpu, struct timing *timing)

@@ -8,7 +8,8 @@ struct timing {
     struct list_node node;
     struct driver_event *start, *end;
     uint64_t number;
-    double started_at, ended_at; /* By the runtime's clock. */
+    double started_at, ended_at;    /* By the runtime's clock. */
+    double called_at, call_seconds; /* The host's side, while tracing. */
     /* What was timed: a task, which is still pending when this is collected, or else a copy. */
     const struct task *task;
     int from, to;

@@ -1,6 +1,7 @@
 /* GPUs that only take time. A GPU runs one kernel at a time, in the order in which they get to the head of a stream.
  * The core feeds each direction of a link from one stream, so copies need no other queue. */
 #include "core/simulation/internal.h"
+#include "core/workers/policy.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -102,9 +103,10 @@ static enum driver_status enqueue(struct driver_stream *handle, struct command w
     struct command *command = malloc(sizeof *command);
     if (!command)
         return DRIVER_FAILED;
-    agenda->spent += host_seconds;
     *command = wanted;
-    command->not_before = agenda->now + agenda->spent + DEVICE_DELAY_SECONDS;
+    /* A long call, such as a library's, feeds the device as it goes. */
+    command->not_before = agenda->now + agenda->spent + fmin(host_seconds, ENQUEUE_SECONDS) + DEVICE_DELAY_SECONDS;
+    agenda->spent += fmin(host_seconds, HEDDLE_MAX_DURATION);
     if (!stream->commands.first)
         agenda_add(agenda, &stream->actor, command->not_before);
     list_append(&stream->commands, &command->node);
@@ -115,12 +117,17 @@ static enum driver_status enqueue(struct driver_stream *handle, struct command w
 static enum driver_status launch(struct driver_device *device, struct driver_stream *stream, int (*run)(void *argument),
                                  void *argument, int *code) // NOLINT(readability-non-const-parameter)
 {
-    (void)device, (void)run, (void)code;
+    (void)run, (void)code;
     const struct flight *first = argument;
-    double seconds = 0;
-    for (int i = 0; i < first->count; i++)
-        seconds += simulation_duration(flight_member(first, i)->task, first->stream->gpu->worker);
-    return enqueue(stream, (struct command){.seconds = seconds, .is_kernel = true}, ENQUEUE_SECONDS);
+    const struct simulation *simulation = as_device(device)->simulation;
+    const heddle_worker *worker = first->stream->gpu->worker;
+    double seconds = 0, call = 0;
+    for (int i = 0; i < first->count; i++) {
+        const struct task *task = flight_member(first, i)->task;
+        seconds += simulation_duration(task, worker);
+        call += simulation->launch_call ? task_ask_cost(task, worker, simulation->launch_call) : 0;
+    }
+    return enqueue(stream, (struct command){.seconds = seconds, .is_kernel = true}, fmax(call, ENQUEUE_SECONDS));
 }
 
 static int memory_of(struct copy_end end)
@@ -130,9 +137,11 @@ static int memory_of(struct copy_end end)
 
 static enum driver_status copy(struct driver_device *device, struct driver_stream *stream, const struct copy *copy)
 {
-    struct simulated_link link = as_device(device)->simulation->links[memory_of(copy->from)][memory_of(copy->to)];
+    const struct simulation *simulation = as_device(device)->simulation;
+    struct simulated_link link = simulation->links[memory_of(copy->from)][memory_of(copy->to)];
     double seconds = link.latency + (double)(copy->width * copy->columns) / link.bandwidth;
-    return enqueue(stream, (struct command){.seconds = fmin(seconds, HEDDLE_MAX_DURATION)}, ENQUEUE_SECONDS);
+    return enqueue(stream, (struct command){.seconds = fmin(seconds, HEDDLE_MAX_DURATION)},
+                   fmax(simulation->copy_call, ENQUEUE_SECONDS));
 }
 
 static enum driver_status record(struct driver_device *device, struct driver_stream *handle, struct driver_event *event)

@@ -24,7 +24,8 @@ struct simulation {
     heddle_runtime *runtime;
     struct machine machine;
     struct simulated_link links[1 + HEDDLE_MAX_GPUS][1 + HEDDLE_MAX_GPUS]; /* From, to; the host is 0. */
-    double (*duration)(const heddle_cost_query *query);
+    double (*duration)(const heddle_cost_query *query), (*launch_call)(const heddle_cost_query *query);
+    double copy_call;
     struct agenda agenda;
     struct simulated_worker *workers;
     bool lacks_duration;

@@ -93,6 +93,8 @@ heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t co
     if (!made)
         return fail_no_memory("the simulation");
     made->duration = wanted.duration;
+    made->launch_call = wanted.launch_call;
+    made->copy_call = wanted.copy_call;
     if (!(status = build_machine(made, resolved.machine, &wanted))) {
         const int choices[] = {resolved.cpus, made->machine.cpus, wanted.cpus, 1};
         for (const int *choice = choices; given.cpus == 0; choice++)

@@ -135,7 +135,7 @@ static void put_task(struct output *output, const struct recording *recording, c
     put_index(output, "worker", task->worker);
     put_time(output, "predicted", task->predicted);
     if (task->worker >= recording->cpu_count && task->end >= 0)
-        output_print(output, ",'stream':%d,'charge':%f", task->stream, task->measured);
+        output_print(output, ",'stream':%d,'charge':%f,'call':%f", task->stream, task->measured, task->call);
 }
 
 static void put_step(struct output *output, const struct recording *recording, const struct step *step)
@@ -187,6 +187,7 @@ static void put_copies(struct output *output, const struct recording *recording)
         begin_entry(output, copy - recording->copies.items);
         output_print(output, "'from':%d,'to':%d,'start':%f,'end':%f,'bytes':%zu", copy->from, copy->to, copy->start,
                      copy->end, copy->bytes);
+        put_time(output, "call", copy->call);
         put_flag(output, "staged", copy->is_staged);
         output_print(output, "}");
     }

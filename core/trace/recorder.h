@@ -15,7 +15,7 @@ struct step_key {
 struct run {
     uint64_t id;
     double start, end;
-    float predicted, measured;
+    float predicted, measured, call;
     int stream;
 };
 

@@ -85,6 +85,7 @@ struct step {
     int worker, stream;   /* Where it ran. */
     float predicted;      /* For that worker, just before. */
     float measured;       /* From start to end; on a GPU, less what is charged to kernels that ran beside it. */
+    float call;           /* The host's time in launching it on a GPU, or 0. */
     enum outcome outcome;
     bool is_internal; /* It combines a reduction's partials or frees one, which a replay leaves to the core. */
 };
@@ -94,6 +95,7 @@ struct recorded_copy {
     double start, end;
     size_t bytes;
     bool is_staged;
+    float call; /* The host's time in starting it, or 0. */
 };
 
 struct recording {

@@ -41,7 +41,8 @@ void trace_timed(const struct stream *stream, const struct timing *timing, doubl
     struct trace *trace = stream->gpu->runtime->trace;
     double start = fmax(timing->started_at, 0), end = fmax(timing->ended_at, start);
     if (!timing->task) {
-        add_copy(trace, (struct recorded_copy){timing->from + 1, timing->to + 1, start, end, timing->bytes, false});
+        add_copy(trace, (struct recorded_copy){timing->from + 1, timing->to + 1, start, end, timing->bytes, false,
+                                               (float)timing->call_seconds});
         return;
     }
     /* The tasks of a batch share its time evenly. */
@@ -52,6 +53,7 @@ void trace_timed(const struct stream *stream, const struct timing *timing, doubl
                           .end = start + (end - start) * (i + 1) / count,
                           .predicted = -1,
                           .measured = (float)(fmax(charge, 0) / count),
+                          .call = (float)(timing->call_seconds / count),
                           .stream = (int)stamp_lane(stream->index)};
         trace_keep(trace, ARRAY_ADD(trace->logs[stream->gpu->worker->index].runs, run));
     }
@@ -61,7 +63,7 @@ void trace_staged(const struct stream *stream, size_t bytes, double since)
 {
     heddle_runtime *runtime = stream->gpu->runtime;
     int device = stream->gpu->index + 1, to = stamp_lane(stream->index) == LANE_STAGED_IN ? device : 0;
-    add_copy(runtime->trace, (struct recorded_copy){device - to, to, since, runtime_now(runtime), bytes, true});
+    add_copy(runtime->trace, (struct recorded_copy){device - to, to, since, runtime_now(runtime), bytes, true, 0});
 }
 
 void trace_failed(const struct task *task, heddle_status status)
@@ -84,6 +86,7 @@ static void merge_run(struct step *step, const struct run *run, int worker)
     step->start = run->start;
     step->end = run->end;
     step->measured = run->measured;
+    step->call = run->call;
     step->stream = run->stream;
 }
 

@@ -40,6 +40,9 @@ typedef struct heddle_simulation {
     /** The seconds that a task really takes. Default: its kernel's `cost`. Policies never see this, so for a kernel
      *  with no `cost` they must learn, as on a first run. */
     double (*duration)(const heddle_cost_query *query);
+    /** The seconds for which the host is busy launching a task on a GPU, and starting a copy. At least 3.7 us. */
+    double (*launch_call)(const heddle_cost_query *query);
+    double copy_call;
 } heddle_simulation;
 
 HEDDLE_API heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t config_size,

@@ -112,6 +112,14 @@ class Simulate(unittest.TestCase):
             makespan = self.makespan({"graph": [{"kernel": "k", "batches": batches}, *tasks]}, machine(0))
             self.assertAlmostEqual(makespan / seconds, 1, delta=0.2)
 
+    def test_the_host_is_as_slow_to_launch_and_copy_as_it_was(self) -> None:
+        graph: list[Any] = [{"data": None, "bytes": 8}] * 3
+        graph += [{"task": "t", "read": i, "cost": {"gpu": "0.5s"}, "call": "1s"} for i in range(3)]
+        copies = [{"from": 0, "to": 1, "start": 0, "end": 1, "bytes": 8, "call": call} for call in ("1s", "3s")]
+        workers = [{"device": 1, "model": "Card", "memory": 10000}]
+        recording = {"workers": workers, "copies": copies, "graph": graph}
+        self.assertAlmostEqual(self.makespan(recording, None), 3 * 2 + 3 * 1, places=3)
+
     def test_what_cannot_be_simulated_is_named(self) -> None:
         def refusal(graph: list[Any], *options: str) -> str:
             cpus = self.save("cpus.json", {"gpus": []})

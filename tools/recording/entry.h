@@ -13,7 +13,7 @@
     X(scratch) X(device) X(pinned_to) X(outcome) X(internal) X(name) X(mode) X(from) X(to) X(bytes) X(staged)          \
     X(data) X(of) X(row) X(column) X(rows) X(columns) X(element_size) X(temporary) X(pinned) X(identity) X(combine)    \
     X(kernel) X(sm) X(memory) X(holds_successors) X(model) X(speed) X(budget) X(virtual) X(latency) X(bandwidth)       \
-    X(batches) X(measured) X(cpu) X(gpu) X(version) X(sched) X(pending_window) X(duration) X(lost)                     \
+    X(batches) X(call) X(measured) X(cpu) X(gpu) X(version) X(sched) X(pending_window) X(duration) X(lost)             \
     /* The lists. */                                                                                                   \
     X(copies) X(workers) X(links) X(graph) X(traceEvents)
 /* clang-format on */

@@ -209,6 +209,7 @@ static void read_run(struct reader *reader, struct entry *entry, struct step *ta
     task->worker = take_demanded(entry, KEY_worker, &reader->worker, INT_MAX);
     task->stream = take_integer(entry, KEY_stream, 0, RECORDED_STREAMS - 1, 0);
     task->predicted = (float)take_time(entry, KEY_predicted);
+    task->call = (float)take_time(entry, KEY_call);
     task->start = take_time(entry, KEY_start);
     task->end = take_time(entry, KEY_end);
     double charge = take_time(entry, KEY_charge);

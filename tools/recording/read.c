@@ -84,7 +84,8 @@ static void read_copy(struct reader *reader, struct entry *entry)
                                  .start = take_time(entry, KEY_start),
                                  .end = take_time(entry, KEY_end),
                                  .bytes = take_size(entry, KEY_bytes, 0),
-                                 .is_staged = take_flag(entry, KEY_staged)};
+                                 .is_staged = take_flag(entry, KEY_staged),
+                                 .call = (float)take_time(entry, KEY_call)};
     if (copy.start < 0 || copy.end < copy.start)
         entry_refuse(entry, NO_KEY, "a copy needs a \"start\", and an \"end\" that is not before it");
     (void)KEEP(entry, reader->recording->copies, copy);
