@@ -5,6 +5,8 @@
 #include "core/memory/residency.h"
 #include "core/simulation/simulation.h"
 
+#include <time.h>
+
 /* A walk over all whole buffers. */
 struct sweep {
     struct agent agent;
@@ -77,7 +79,7 @@ void data_bring_all_home(heddle_runtime *runtime)
         if (runtime->simulation)
             simulation_run_out(runtime);
         while (!stamp_has_ended(runtime, sweep.awaited))
-            futex_sleep(&(atomic_uint){0}, 0, 50e-6);
+            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
     }
 }
 

@@ -174,7 +174,7 @@ heddle_status gpus_open(heddle_runtime *runtime, const heddle_config *config)
     }
     for (struct gpu *gpu = runtime->gpus; gpu < runtime->gpus + runtime->gpu_count; gpu++)
         for (int peer = 0; peer < runtime->gpu_count; peer++)
-            if (peer == gpu->index || gpu->driver->connect(gpu->device, runtime->gpus[peer].device))
+            if (peer == gpu->index || runtime->driver->connect(gpu->device, runtime->gpus[peer].device))
                 gpu->peers |= device_bit(peer);
     return HEDDLE_OK;
 }

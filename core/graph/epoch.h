@@ -19,8 +19,8 @@ struct epoch {
     atomic_uint_least64_t members; /* Unissued and unfinished ones, unless it has only one. */
     _Atomic(cause) invalid;
     /* Under the order lock. */
-    uint32_t holders : 31;
-    uint32_t is_marked : 1;
+    signed int holders : 31;
+    bool is_marked : 1;
 };
 
 /* The end of a chain of epochs. Under the order lock, as are the calls on it. Zeroed is a chain with no history. */

@@ -100,6 +100,16 @@ static heddle_status check_pieces(const heddle_task_desc *desc, const struct acc
     return HEDDLE_OK;
 }
 
+static heddle_status check_reduction(const heddle_task_desc *desc, const struct data *data, size_t index)
+{
+    if (!data->identity)
+        return refuse(HEDDLE_INVALID, "reduces into argument %zu; call heddle_data_set_reduction() first", index);
+    if (!reduction_combine_fits(data))
+        return refuse(HEDDLE_NO_WORKER, "reduces into argument %zu, but no worker can combine two of %s", index,
+                      format_bytes(data_bytes(data)).text);
+    return HEDDLE_OK;
+}
+
 /* Says why no worker is left, by trying the same restrictions again, one at a time. */
 static heddle_status explain_no_worker(const heddle_task_desc *desc, device_set before_sizes, size_t bytes)
 {
@@ -153,11 +163,8 @@ static heddle_status check_request(struct request *request, struct check *check)
         if (status)
             return status;
         if (access->mode == HEDDLE_REDUCE) {
-            if (!access->data->identity)
-                return refuse(HEDDLE_INVALID, "reduces into argument %zu; call heddle_data_set_reduction() first", i);
-            if (!reduction_combine_fits(access->data))
-                return refuse(HEDDLE_NO_WORKER, "reduces into argument %zu, but no worker can combine two of %s", i,
-                              format_bytes(data_bytes(access->data)).text);
+            if ((status = check_reduction(desc, access->data, i)))
+                return status;
             fits &= access->data->identity->fits;
             request->flags |= TASK_REDUCES;
         }

@@ -6,10 +6,12 @@
 
 #include <math.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared. */
 #define EACH_ACCESS(access, task)                                                                                      \
     for (const struct access *access = (task)->accesses; access < (task)->accesses + (task)->access_count; access++)   \
         if (!access->is_repeat)
 #define EACH_COVER(cover, data) for (struct cover *cover = (data)->covers; cover; cover = cover->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void await(struct fetch *fetch, const heddle_runtime *runtime, stamp at)
 {
