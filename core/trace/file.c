@@ -71,6 +71,8 @@ heddle_status trace_file_write(const char *absolute, const struct recording *rec
         return refuse(HEDDLE_SYSTEM, absolute, strerror(errno));
     format_recording(&output, recording);
     int error = output_close(&output);
+    if (!error && *draft)
+        unlink(absolute); /* Renaming over a file makes ext4 write the new one out, while the program waits. */
     if (!error && *draft && rename(draft, absolute) != 0)
         error = errno;
     if (error && *draft)
