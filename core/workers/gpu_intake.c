@@ -133,6 +133,6 @@ bool gpu_reserve_queued(struct gpu *gpu)
             break;
         agent_run(&gpu->worker->agent);
         has_moved = true;
-    } while (gpu->batchable_count > 0 && peek(&gpu->streams[LANE_IN].issued) - uploads < UPLOADS_PER_ISSUE);
+    } while (peek(&gpu->streams[LANE_IN].issued) - uploads < UPLOADS_PER_ISSUE);
     return has_moved;
 }
