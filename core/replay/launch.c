@@ -4,6 +4,7 @@
 #include "core/replay/graph.h"
 #include "core/replay/replay.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 struct claim {
@@ -115,5 +116,7 @@ heddle_status heddle_graph_repeat(heddle_graph *body, heddle_data *condition)
 
 heddle_status heddle_graph_choose(heddle_graph *const *graphs, size_t count, heddle_data *selector)
 {
+    if (count > INT_MAX)
+        return fail(HEDDLE_INVALID, "a branch has %zu graphs, more than its int can choose from", count);
     return make_call(selector, (struct call){.kind = CALL_CHOOSE, .body_count = count, .condition = selector}, graphs);
 }

@@ -142,8 +142,6 @@ static device_set fit_data(const struct graph *graph, device_set fits)
     uint64_t check = ++graph->slot.runtime->checks;
     size_t bytes = 0;
     for (const struct access *access = graph->accesses; access < graph->accesses + graph->handles.count; access++) {
-        if (!access->mode) /* Its call was refused. */
-            return 0;
         bytes = pool_add_size(bytes, data_bytes(access->data));
         for (struct cover *cover = access->data->covers; cover; cover = cover->next)
             if (piece_collides(cover->piece, check, access->mode & HEDDLE_WRITE))

@@ -182,39 +182,48 @@ static heddle_status check_room(const struct graph *graph)
     return HEDDLE_OK;
 }
 
+/* Forgets what a refused call had added, given the graph as it was before. Its partials stay, unused. */
+static heddle_status take_back(struct graph *graph, const struct graph *before)
+{
+    while (graph->calls.count > before->calls.count)
+        call_destroy(NULL, &graph->calls.items[--graph->calls.count]);
+    while (graph->handles.count > before->handles.count)
+        ((struct data *)handle_slot(graph->handles.items[--graph->handles.count]))->recorded_in = 0;
+    graph->given.count = before->given.count;
+    return fail_no_memory("a recorded call");
+}
+
 heddle_status recording_add_task(struct graph *recording, const struct request *request)
 {
-    int count = recording->calls.count;
+    const struct graph before = *recording;
     heddle_status status = check_room(recording);
-    if (status || add_with_partials(recording, request))
-        return status;
-    while (recording->calls.count > count)
-        call_destroy(NULL, &recording->calls.items[--recording->calls.count]);
-    return fail_no_memory("a recorded task");
+    return status || add_with_partials(recording, request) ? status : take_back(recording, &before);
+}
+
+static bool add_control(struct graph *graph, const struct call *call)
+{
+    bool is_added = !call->condition || add_handle(graph, handle_slot(call->condition));
+    for (size_t i = 0; i < call->body_count; i++)
+        if (call->bodies[i])
+            ARRAY_EACH (heddle_data *, handle, call->bodies[i]->graph->handles)
+                is_added = is_added && add_handle(graph, handle_slot(*handle));
+    int given = graph->calls.count;
+    return is_added && ARRAY_ADD(graph->given, given) && ARRAY_ADD(graph->calls, (struct call){0}) &&
+           call_copy(&graph->calls.items[given], call);
 }
 
 heddle_status recording_add_control(struct graph *recording, const struct call *call)
 {
-    heddle_status status = check_room(recording);
-    if (status)
-        return status;
-    bool is_added = !call->condition || add_handle(recording, handle_slot(call->condition));
-    int depth = recording->depth, given = recording->calls.count;
-    for (size_t i = 0; i < call->body_count; i++) {
-        const struct graph *body = call->bodies[i] ? call->bodies[i]->graph : &(struct graph){.depth = -1};
-        depth = body->depth >= depth ? body->depth + 1 : depth;
-        ARRAY_EACH (heddle_data *, handle, body->handles)
-            is_added = is_added && add_handle(recording, handle_slot(*handle));
-    }
+    const struct graph before = *recording;
+    int depth = recording->depth;
+    for (size_t i = 0; i < call->body_count; i++)
+        if (call->bodies[i] && call->bodies[i]->graph->depth >= depth)
+            depth = call->bodies[i]->graph->depth + 1;
     if (depth >= HEDDLE_MAX_NESTING)
         return fail(HEDDLE_LIMIT, "graphs would nest more than %d deep; record their tasks in one", HEDDLE_MAX_NESTING);
-    if (!is_added || !ARRAY_ADD(recording->given, given))
-        return fail_no_memory("a recorded call");
-    if (!ARRAY_ADD(recording->calls, *call) || !call_copy(&recording->calls.items[given], call)) {
-        recording->calls.count = given;
-        recording->given.count--;
-        return fail_no_memory("a recorded call");
-    }
+    heddle_status status = check_room(recording);
+    if (status || !add_control(recording, call))
+        return status ? status : take_back(recording, &before);
     recording->depth = depth;
     return HEDDLE_OK;
 }
