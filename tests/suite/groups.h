@@ -14,6 +14,11 @@ int test_modes(void);
 int test_residency(void);
 int test_pressure(void);
 int test_cuda(void);
+int test_batches(void);
+int test_graphs(void);
+int test_recording(void);
+int test_loops(void);
+int test_captures(void);
 int test_runtime(void);
 int test_faults(void);
 

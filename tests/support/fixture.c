@@ -10,10 +10,12 @@ heddle_runtime *runtime;
 heddle_kernel *kernels[OPERATION_COUNT];
 
 static struct {
-    size_t block_count, data_count;
+    size_t block_count, data_count, graph_count;
     void *blocks[MAX_MADE];
     heddle_data *data[MAX_MADE];
+    heddle_graph *graphs[MAX_MADE];
     heddle_hold *barrier;
+    bool is_recording;
 } made;
 
 /* ---- The runtime ---- */
@@ -29,7 +31,8 @@ void fixture_require(unsigned needs, const char *test)
 static bool is_usual(const heddle_config *wishes)
 {
     return !wishes->cpus && !wishes->gpus && !wishes->machine && !wishes->sched && !wishes->gpu_budget &&
-           !wishes->gpu_budgets && !wishes->eviction && !wishes->pending_window && !wishes->pending_cap;
+           !wishes->gpu_budgets && !wishes->eviction && !wishes->pending_window && !wishes->pending_cap &&
+           !wishes->trace;
 }
 
 void fixture_start(const heddle_config *wishes)
@@ -51,7 +54,7 @@ heddle_status fixture_stop(void)
 {
     heddle_status status = runtime ? stop_watched(runtime) : HEDDLE_OK;
     runtime = NULL;
-    made.data_count = 0;
+    made.data_count = made.graph_count = 0;
     return status;
 }
 
@@ -62,6 +65,9 @@ int fixture_teardown(void **state)
     if (made.barrier)
         heddle_hold_release(made.barrier);
     made.barrier = NULL;
+    if (made.is_recording)
+        heddle_record_end(runtime, NULL);
+    made.is_recording = false;
     heddle_status status = runtime ? heddle_wait_all_for(runtime, 10) : HEDDLE_OK;
     if (status != HEDDLE_OK)
         print_error("left behind: %s: %s\n", heddle_status_name(status), heddle_error());
@@ -69,8 +75,10 @@ int fixture_teardown(void **state)
         status == HEDDLE_INVALID) { /* It cannot be stopped, so the next test starts anew. */
         heddle_dump(runtime, stderr);
         runtime = NULL;
-        made.data_count = made.block_count = 0;
+        made.data_count = made.block_count = made.graph_count = 0;
     }
+    while (made.graph_count > 0)
+        heddle_graph_destroy(made.graphs[--made.graph_count]);
     while (made.data_count > 0)
         heddle_data_unregister(made.data[--made.data_count]);
     while (made.block_count > 0)
@@ -208,7 +216,7 @@ void check_all(heddle_data *data, uint32_t value, const char *file, int line)
 heddle_task *submit(const heddle_task_desc *desc)
 {
     heddle_task *task = NULL;
-    OK(heddle_submit(desc, &task));
+    OK(heddle_submit(desc, made.is_recording ? NULL : &task));
     return task;
 }
 
@@ -280,4 +288,25 @@ void record(heddle_status status, void *outcome)
     told->status = status;
     snprintf(told->message, sizeof told->message, "%s", status == HEDDLE_OK ? "" : heddle_error());
     told->calls++;
+}
+
+/* ---- Graphs ---- */
+
+void begin_graph(void)
+{
+    OK(heddle_record_begin(runtime));
+    made.is_recording = true;
+}
+
+heddle_graph *end_graph(void)
+{
+    made.is_recording = false;
+    assert_true(made.graph_count < MAX_MADE);
+    OK(heddle_record_end(runtime, &made.graphs[made.graph_count]));
+    return made.graphs[made.graph_count++];
+}
+
+heddle_task *count_down(heddle_data *data, heddle_worker *where)
+{
+    return add(data, UINT32_MAX, where);
 }

@@ -7,6 +7,8 @@
 #include "tests/support/check.h"
 #include "tests/support/kernels.h"
 
+#include <heddle/graph.h>
+
 /* Of each GPU, unless a test asks for another. */
 #define BUDGET MIB
 
@@ -106,6 +108,26 @@ struct outcome {
 };
 
 void record(heddle_status status, void *outcome);
+
+/* ---- Graphs ---- */
+
+/* Between these, the calls above record their tasks and return NULL. */
+void begin_graph(void);
+heddle_graph *end_graph(void);
+
+/* The graph of some calls, separated by commas. */
+#define GRAPH(...) (begin_graph(), (void)(__VA_ARGS__), end_graph())
+
+/* Adds -1, as a loop's body does to its condition. */
+heddle_task *count_down(heddle_data *data, heddle_worker *where);
+
+/* In a `for`: `where` is each way to pin a graph's tasks: not at all, to a GPU, and to a CPU. */
+#define EACH_PLACE(where)                                                                                              \
+    heddle_worker *places[] = {NULL, gpu(0), cpu(0)}, **place = places, *(where);                                      \
+    place < places + LENGTH(places) && ((where) = *place, true);                                                       \
+    place++
+
+/* ---- Traffic ---- */
 
 /* Bytes that have gone from the host to any GPU, and back. */
 uint64_t bytes_in(void);

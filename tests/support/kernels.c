@@ -44,6 +44,7 @@ static struct effects begin(const heddle_job *job, struct basic *basic)
     if (effects.probe) {
         effects.probe->turn = ++turns;
         effects.probe->gpu = heddle_job_gpu(job);
+        effects.probe->stream = heddle_cuda_stream(job);
         effects.probe->calls++;
     }
     return effects;
@@ -71,5 +72,17 @@ static int basic_on_card(heddle_job *job)
 heddle_kernel_desc basic_kernel(enum operation operation)
 {
     struct named_operation *named = &operations[operation];
-    return (heddle_kernel_desc){.name = named->name, .cpu = basic_on_cpu, .cuda = basic_on_card, .context = named};
+    return (heddle_kernel_desc){
+        .name = named->name, .cpu = basic_on_cpu, .cuda = basic_on_card, .context = named, .is_capturable = true};
+}
+
+static int verify(heddle_job *job)
+{
+    const int *code = heddle_arg(job, 0)->ptr;
+    return heddle_cuda_stream(job) ? heddle_cuda_fail_if(job, code) : *code;
+}
+
+heddle_kernel_desc verifying_kernel(void)
+{
+    return (heddle_kernel_desc){.name = "verify", .cpu = verify, .cuda = verify, .is_capturable = true};
 }

@@ -11,6 +11,7 @@ struct probe {
     atomic_int calls;
     atomic_int turn; /* Grows from call to call, over all probes. */
     atomic_int gpu;
+    _Atomic(heddle_stream) stream;
 };
 
 /* The parameters of a basic kernel; without any, all are 0. */
@@ -24,6 +25,9 @@ struct effects {
 #define EFFECTS(...) .params = &(struct effects){__VA_ARGS__}, .params_size = sizeof(struct effects)
 
 heddle_kernel_desc basic_kernel(enum operation operation);
+
+/* Named "verify". Fails with the first word of its argument 0, unless that is 0; on a card, after the fact. */
+heddle_kernel_desc verifying_kernel(void);
 
 /* On a card, run a basic kernel on the same GPU before shutting the gate: a first launch may wait for all others. */
 void gate_set(bool open);

@@ -22,3 +22,15 @@ int twin_step(heddle_stream stream, const struct step *step, struct verdict verd
     (void)stream, (void)step, (void)verdict;
     return -1;
 }
+
+int twin_member(heddle_stream stream, const struct basic *basic, void *const *target, void *const *source)
+{
+    (void)stream, (void)basic, (void)target, (void)source;
+    return -1;
+}
+
+int twin_synchronize(heddle_stream stream)
+{
+    (void)stream;
+    return -1;
+}

@@ -43,6 +43,13 @@ __global__ void run_basic(basic basic, long long cycles, const int *gate, verdic
     deliver(verdict);
 }
 
+__global__ void run_member(basic basic, void *const *target, void *const *source)
+{
+    basic.target.base = static_cast<uint32_t *>(*target);
+    basic.source.base = static_cast<uint32_t *>(*source);
+    basic_apply(&basic, own_lane());
+}
+
 __global__ void run_step(step step, long long cycles, verdict verdict)
 {
     __shared__ unsigned long long digest;
@@ -83,5 +90,17 @@ int twin_basic(heddle_stream stream, const basic *basic, const int *gate, verdic
 int twin_step(heddle_stream stream, const step *step, verdict verdict)
 {
     run_step<<<1, dim3(32, 8), 0, stream>>>(*step, random_cycles(), verdict);
+    return cudaGetLastError();
+}
+
+int twin_member(heddle_stream stream, const basic *basic, void *const *target, void *const *source)
+{
+    run_member<<<1, 256, 0, stream>>>(*basic, target, source);
+    return cudaGetLastError();
+}
+
+int twin_synchronize(heddle_stream stream)
+{
+    cudaStreamSynchronize(stream);
     return cudaGetLastError();
 }

@@ -26,6 +26,12 @@ int *twins_gate(void);
 int twin_basic(heddle_stream stream, const struct basic *basic, const int *gate, struct verdict verdict);
 int twin_step(heddle_stream stream, const struct step *step, struct verdict verdict);
 
+/* As a member of a batch: the kernel finds its target and its source through two pointers on the device. */
+int twin_member(heddle_stream stream, const struct basic *basic, void *const *target, void *const *source);
+
+/* Waits for the stream, which a capturable function must not do. */
+int twin_synchronize(heddle_stream stream);
+
 #ifdef __cplusplus
 }
 #endif

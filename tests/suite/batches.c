@@ -1,0 +1,235 @@
+/* Many tasks of one kernel in one call. */
+#include "tests/suite/groups.h"
+
+enum { MEMBERS = 100, MISLED = 77 };
+
+/* A task adds its argument 1, and then its value, to its argument 0. */
+struct member {
+    uint32_t value;
+    int code;      /* What its batch returns. */
+    bool verifies; /* Fails with the first word of argument 1, after the fact. */
+};
+
+struct tally {
+    atomic_int alone, batches, batched;
+    atomic_int doomed; /* Tasks in the calls that returned a code. */
+};
+
+static int run_member(heddle_job *job, struct basic basic, void *const *target, void *const *source)
+{
+    if (heddle_cuda_stream(job))
+        return target ? twin_member(heddle_cuda_stream(job), &basic, target, source)
+                      : twin_basic(heddle_cuda_stream(job), &basic, NULL, (struct verdict){0});
+    if (target) {
+        basic.target.base = *target;
+        basic.source.base = *source;
+    }
+    basic_apply(&basic, ONLY_LANE);
+    return 0;
+}
+
+static int run_all(heddle_job *first)
+{
+    void *const *targets = heddle_batch_pointers(first, 0), *const *sources = heddle_batch_pointers(first, 1);
+    size_t size = heddle_batch_size(first);
+    int code = heddle_batch_job(first, size) || heddle_batch_pointers(first, heddle_arg_count(first)) ? MISLED : 0;
+    for (size_t i = 0; i < size; i++) {
+        heddle_job *job = heddle_batch_job(first, i);
+        const struct member *member = heddle_params(job);
+        struct basic basic = {COMBINE, member->value, words_of(heddle_arg(first, 0)), words_of(heddle_arg(first, 1))};
+        code |= member->code | run_member(job, basic, targets ? &targets[i] : NULL, sources ? &sources[i] : NULL);
+        basic.operation = ADD;
+        code |= run_member(job, basic, targets ? &targets[i] : NULL, sources ? &sources[i] : NULL);
+        if (member->verifies)
+            code |= heddle_cuda_fail_if(job, heddle_arg(job, 1)->ptr);
+    }
+    ((struct tally *)heddle_job_context(first))->doomed += code ? (int)size : 0;
+    return code;
+}
+
+static int run_alone(heddle_job *job)
+{
+    ((struct tally *)heddle_job_context(job))->alone++;
+    return heddle_batch_size(job) != 1 || heddle_batch_pointers(job, 0) ? MISLED : run_all(job);
+}
+
+static int run_batch(heddle_job *job)
+{
+    struct tally *tally = heddle_job_context(job);
+    tally->batches++;
+    tally->batched += (int)heddle_batch_size(job);
+    return heddle_batch_size(job) < 2 || !heddle_batch_pointers(job, 0) ? MISLED : run_all(job);
+}
+
+/* Tasks that all become placeable at one moment, when their GPU's worker issues the one that they wait for. */
+struct crowd {
+    struct tally tally;
+    heddle_kernel *kernel;
+    heddle_data *token;
+};
+
+/* The name is the test's, so that what other tests have taught the model does not limit the batches. */
+static struct crowd *crowd_create(const char *name)
+{
+    struct crowd *crowd = NEW(struct crowd);
+    crowd->kernel = kernel((heddle_kernel_desc){.name = name,
+                                                .cpu = run_alone,
+                                                .cuda = run_alone,
+                                                .cpu_batch = run_batch,
+                                                .cuda_batch = run_batch,
+                                                .context = &crowd->tally});
+    crowd->token = barrier();
+    SUBMIT(NOTHING, HEDDLE_ARGS({crowd->token, HEDDLE_READ_WRITE}), .worker = gpu(0));
+    return crowd;
+}
+
+static heddle_task *join(struct crowd *crowd, heddle_access target, heddle_data *source, struct member member)
+{
+    return submit(&(heddle_task_desc){.kernel = crowd->kernel,
+                                      HEDDLE_ARGS(target, {source, HEDDLE_READ}, {crowd->token, HEDDLE_READ}),
+                                      HEDDLE_PARAMS(member),
+                                      .worker = gpu(0)});
+}
+
+/* A task whose input is still being staged is left out of a batch. */
+static heddle_data *resident(heddle_data *data)
+{
+    OK(heddle_task_wait(look(data, gpu(0))));
+    return data;
+}
+
+#define INTO(data) ((heddle_access){data, HEDDLE_READ_WRITE})
+
+TEST(batches_form_and_each_member_has_its_own_pointers_shape_and_parameters)
+{
+    START(A_GPU);
+    struct crowd *crowd = crowd_create(__func__);
+    heddle_data *targets[MEMBERS];
+    for (uint32_t t = 0; t < MEMBERS; t++) {
+        size_t rows = t % 2 ? 7 : 30;
+        targets[t] = resident(matrix(rows, 3, t));
+        join(crowd, INTO(targets[t]), resident(matrix(rows, 3, 1000 * t)), (struct member){.value = 1000000 * t});
+    }
+    lift_barrier();
+    for (uint32_t t = 0; t < MEMBERS; t++)
+        EXPECT_ALL(targets[t], 1001001 * t);
+    assert_int_equal(crowd->tally.alone + crowd->tally.batched, MEMBERS);
+    assert_true(crowd->tally.batched >= 10);
+}
+
+TEST(waves_of_batches_keep_their_order_when_memory_is_short)
+{
+    enum { WIDTH = 40, WAVES = 8 };
+    START(A_GPU);
+    struct crowd *crowd = crowd_create(__func__);
+    heddle_data *buffers[WIDTH];
+    uint32_t expected[WIDTH];
+    for (uint32_t b = 0; b < WIDTH; b++)
+        buffers[b] = resident(vector(WORDS(BUDGET / 32), expected[b] = b));
+    for (uint32_t wave = 0; wave < WAVES; wave++)
+        for (uint32_t b = wave % 2; b < WIDTH; b += 2) {
+            uint32_t source = (b + 2 * wave + 1) % WIDTH;
+            join(crowd, INTO(buffers[b]), buffers[source], (struct member){.value = wave});
+            expected[b] += expected[source] + wave;
+        }
+    lift_barrier();
+    for (uint32_t b = 0; b < WIDTH; b++)
+        EXPECT_ALL(buffers[b], expected[b]);
+    assert_true(crowd->tally.batches > 0);
+}
+
+TEST(a_lone_task_is_not_kept_waiting_for_company)
+{
+    START(A_GPU);
+    struct crowd *crowd = crowd_create(__func__);
+    heddle_data *x = resident(vector(8, 0)), *one = resident(vector(8, 1));
+    lift_barrier();
+    for (int t = 0; t < 20; t++)
+        OK(heddle_task_wait(join(crowd, INTO(x), one, (struct member){0})));
+    EXPECT_ALL(x, 20);
+    assert_int_equal(crowd->tally.alone, 20);
+}
+
+TEST(tasks_that_share_a_sum_are_never_in_one_batch)
+{
+    START(A_GPU);
+    struct crowd *crowd = crowd_create(__func__);
+    heddle_data *commuted = resident(vector(8, 0)), *reduced = reducible(vector(8, 0)), *one = resident(vector(8, 1));
+    for (int t = 0; t < 20; t++) {
+        join(crowd, (heddle_access){commuted, HEDDLE_COMMUTE}, one, (struct member){0});
+        join(crowd, (heddle_access){reduced, HEDDLE_REDUCE}, one, (struct member){0});
+    }
+    lift_barrier();
+    EXPECT_ALL(commuted, 20);
+    EXPECT_ALL(reduced, 20);
+    assert_int_equal(crowd->tally.batches, 0);
+}
+
+TEST(what_a_batch_returns_counts_for_all_its_tasks_and_no_others)
+{
+    START(A_GPU);
+    struct crowd *crowd = crowd_create(__func__);
+    heddle_data *targets[MEMBERS], *one = resident(vector(8, 1));
+    heddle_task *tasks[MEMBERS], *readers[MEMBERS];
+    for (int t = 0; t < MEMBERS; t++) {
+        tasks[t] = join(crowd, INTO(targets[t] = resident(vector(8, 0))), one, (struct member){.code = t == 1 ? 9 : 0});
+        readers[t] = look(targets[t], worker(t));
+    }
+    lift_barrier();
+    int failed = 0;
+    for (int t = 0; t < MEMBERS; t++) {
+        bool has_failed = heddle_task_wait(tasks[t]) == HEDDLE_TASK_FAILED;
+        EXPECT(has_failed ? HEDDLE_CANCELLED : HEDDLE_OK, heddle_task_wait(readers[t]));
+        failed += has_failed;
+    }
+    assert_int_equal(failed, crowd->tally.doomed);
+    assert_true(failed > 1);
+    EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
+    EXPECT_MESSAGE("code 9");
+}
+
+TEST(a_cancelled_task_is_left_out_of_its_batch)
+{
+    START(A_GPU);
+    struct crowd *crowd = crowd_create(__func__);
+    heddle_data *targets[MEMBERS], *one = resident(vector(8, 1));
+    for (int t = 0; t < MEMBERS; t++) {
+        heddle_task *task = join(crowd, INTO(targets[t] = resident(vector(8, 0))), one, (struct member){0});
+        if (t % 4 == 1)
+            OK(heddle_task_cancel(task));
+    }
+    lift_barrier();
+    EXPECT(HEDDLE_CANCELLED, heddle_wait_all(runtime));
+    for (int t = 0; t < MEMBERS; t += 2)
+        EXPECT_ALL(targets[t], 1);
+    assert_int_equal(crowd->tally.alone + crowd->tally.batched, MEMBERS / 4 * 3);
+}
+
+TEST(a_late_verdict_fails_only_its_own_member)
+{
+    START(A_CARD);
+    struct crowd *crowd = crowd_create(__func__);
+    heddle_task *tasks[MEMBERS];
+    for (int t = 0; t < MEMBERS; t++)
+        tasks[t] = join(crowd, INTO(resident(vector(8, 0))), resident(vector(8, t % 5 == 0)),
+                        (struct member){.verifies = true});
+    lift_barrier();
+    for (int t = 0; t < MEMBERS; t++)
+        EXPECT(t % 5 == 0 ? HEDDLE_TASK_FAILED : HEDDLE_OK, heddle_task_wait(tasks[t]));
+    EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
+    assert_true(crowd->tally.batches > 0);
+}
+
+int test_batches(void)
+{
+    const struct CMUnitTest cases[] = {
+        CASE(batches_form_and_each_member_has_its_own_pointers_shape_and_parameters),
+        CASE(waves_of_batches_keep_their_order_when_memory_is_short),
+        CASE(a_lone_task_is_not_kept_waiting_for_company),
+        CASE(tasks_that_share_a_sum_are_never_in_one_batch),
+        CASE(what_a_batch_returns_counts_for_all_its_tasks_and_no_others),
+        CASE(a_cancelled_task_is_left_out_of_its_batch),
+        CASE(a_late_verdict_fails_only_its_own_member),
+    };
+    return RUN_CASES("batches", cases);
+}

@@ -1,0 +1,167 @@
+/* Graphs that a GPU takes whole: when a card captures them, and what happens when the GPU cannot go on. */
+#include "tests/suite/groups.h"
+
+static heddle_graph *probed_add(heddle_kernel *adding, heddle_data *data, struct probe *probe)
+{
+    return GRAPH(submit(&(heddle_task_desc){.kernel = adding,
+                                            HEDDLE_ARGS({data, HEDDLE_READ_WRITE}),
+                                            EFFECTS(.value = 1, .probe = probe),
+                                            .worker = gpu(0)}));
+}
+
+static void launch_and_wait(heddle_graph *graph, int times)
+{
+    while (times-- > 0)
+        OK(heddle_graph_launch(graph));
+    OK(heddle_wait_all(runtime));
+}
+
+TEST(a_gpu_takes_a_capturable_graph_as_one_task)
+{
+    START(A_GPU);
+    heddle_data *x = vector(8, 0);
+    uint64_t before = describe(gpu(0)).tasks;
+    launch_and_wait(GRAPH(add(x, 1, gpu(0)), add(x, 1, NULL), add(x, 1, NULL)), 10);
+    assert_int_equal(describe(gpu(0)).tasks - before, 10);
+    EXPECT_ALL(x, 30);
+}
+
+TEST(a_function_is_called_again_only_when_its_parameters_change)
+{
+    START(A_CARD);
+    heddle_data *x = vector(64, 0);
+    struct probe *probe = NEW(struct probe);
+    heddle_graph *graph = probed_add(kernels[ADD], x, probe);
+    launch_and_wait(graph, 50);
+    assert_int_equal(probe->calls, 2);
+    OK(heddle_graph_set_params(graph, 0, &(struct effects){.value = 100, .probe = probe}, sizeof(struct effects)));
+    launch_and_wait(graph, 50);
+    assert_int_equal(probe->calls, 3);
+    EXPECT_ALL(x, 5050);
+}
+
+TEST(a_graph_follows_its_data_to_new_addresses)
+{
+    START(A_GPU);
+    heddle_data *x = vector(WORDS(BUDGET / 4), 0), *all = vector(WORDS(BUDGET), 0), *squatters[3];
+    struct probe *probe = NEW(struct probe);
+    heddle_graph *graph = probed_add(kernels[ADD], x, probe);
+    for (size_t s = 0; s < LENGTH(squatters); s++) {
+        launch_and_wait(graph, 5);
+        OK(heddle_task_wait(add(all, 1, gpu(0))));
+        OK(heddle_task_wait(add(squatters[s] = vector(WORDS(BUDGET / 8) * (s + 1), 0), 9, gpu(0))));
+    }
+    launch_and_wait(graph, 5);
+    EXPECT_ALL(x, 20);
+    for (size_t s = 0; s < LENGTH(squatters); s++)
+        EXPECT_ALL(squatters[s], 9);
+    assert_in_range(probe->calls, 3, rig->is_real ? 5 : 20);
+}
+
+TEST(an_uncapturable_function_is_called_for_every_launch)
+{
+    START(A_GPU);
+    heddle_data *x = vector(64, 0);
+    struct probe *probe = NEW(struct probe);
+    heddle_kernel_desc desc = basic_kernel(ADD);
+    desc.is_capturable = false;
+    launch_and_wait(probed_add(kernel(desc), x, probe), 20);
+    assert_int_equal(probe->calls, 20);
+    EXPECT_ALL(x, 20);
+}
+
+static int add_and_synchronize(heddle_job *job)
+{
+    int code = basic_kernel(ADD).cuda(job);
+    return code ? code : twin_synchronize(heddle_cuda_stream(job));
+}
+
+TEST(a_function_that_breaks_its_capture_still_runs_once_for_each_launch)
+{
+    START(A_CARD);
+    heddle_data *x = vector(64, 0), *beside = vector(64, 0), *left = vector(1, 6);
+    heddle_kernel_desc desc = basic_kernel(ADD);
+    desc.cuda = add_and_synchronize;
+    heddle_kernel *liar = kernel(desc);
+    for (int loops = 0; loops < 2; loops++) {
+        heddle_graph *graph =
+            GRAPH(add(beside, 1, gpu(0)),
+                  submit(&(heddle_task_desc){.kernel = liar, HEDDLE_ARGS({x, HEDDLE_READ_WRITE}), EFFECTS(.value = 1)}),
+                  add(left, loops ? UINT32_MAX : 0, gpu(0)));
+        if (loops)
+            OK(heddle_graph_repeat(graph, left));
+        launch_and_wait(graph, 5);
+    }
+    EXPECT_ALL(x, 16);
+    EXPECT_ALL(beside, 16);
+
+    struct probe *probe = NEW(struct probe);
+    launch_and_wait(probed_add(kernels[ADD], x, probe), 10);
+    assert_int_equal(probe->calls, 2);
+}
+
+TEST(independent_tasks_are_captured_from_different_streams)
+{
+    START(A_CARD);
+    struct probe *a = NEW(struct probe), *b = NEW(struct probe);
+    launch_and_wait(GRAPH(SUBMIT(NOTHING, EFFECTS(.probe = a), .worker = gpu(0)), SUBMIT(NOTHING, EFFECTS(.probe = b))),
+                    10);
+    assert_true(a->calls == 2 && b->calls == 2 && a->stream != b->stream);
+}
+
+TEST(a_captured_loop_does_not_call_its_functions_for_each_iteration)
+{
+    START(A_CARD);
+    heddle_data *x = vector(64, 0), *left = vector(1, 300);
+    struct probe *probe = NEW(struct probe);
+    OK(heddle_graph_repeat(GRAPH(SUBMIT(ADD, HEDDLE_ARGS({x, HEDDLE_READ_WRITE}), EFFECTS(.value = 1, .probe = probe)),
+                                 count_down(left, gpu(0))),
+                           left));
+    EXPECT_ALL(x, 300);
+    assert_in_range(probe->calls, 2, 3);
+}
+
+TEST(a_lost_gpu_takes_its_launch_and_later_ones_go_elsewhere)
+{
+    START_WITH(NO_CARD | A_GPU, .machine = rig_machine(1, "\"launch\": 2"), .cpus = 1, .gpus = 1);
+    heddle_data *x = vector(64, 0), *left = vector(1, 5);
+    heddle_graph *unpinned = GRAPH(fill(x, 1, NULL), add(x, 1, NULL)), *pinned = GRAPH(fill(x, 1, gpu(0)));
+    launch_and_wait(unpinned, 1);
+    OK(heddle_graph_launch(unpinned));
+    EXPECT(HEDDLE_DEVICE_LOST, heddle_wait_all(runtime));
+    assert_int_not_equal(heddle_data_acquire(x, HEDDLE_READ), HEDDLE_OK);
+    OK(heddle_graph_launch(pinned));
+    EXPECT(HEDDLE_DEVICE_LOST, heddle_wait_all(runtime));
+    launch_and_wait(unpinned, 2);
+    OK(heddle_graph_repeat(GRAPH(add(x, 1, NULL), count_down(left, NULL)), left));
+    EXPECT_ALL(x, 7);
+}
+
+TEST(a_graph_whose_memory_another_process_took_is_issued_task_by_task)
+{
+    START_WITH(NO_CARD | A_GPU, .machine = rig_machine(1, "\"available\": \"512KiB\""), .gpus = 1,
+               .gpu_budget = 16 * MIB);
+    heddle_data *buffers[8];
+    begin_graph();
+    for (size_t b = 0; b < LENGTH(buffers); b++)
+        add(buffers[b] = vector(WORDS(128 * KIB), 0), 1, gpu(0));
+    launch_and_wait(end_graph(), 3);
+    for (size_t b = 0; b < LENGTH(buffers); b++)
+        EXPECT_ALL(buffers[b], 3);
+}
+
+int test_captures(void)
+{
+    const struct CMUnitTest cases[] = {
+        CASE(a_gpu_takes_a_capturable_graph_as_one_task),
+        CASE(a_function_is_called_again_only_when_its_parameters_change),
+        CASE(a_graph_follows_its_data_to_new_addresses),
+        CASE(an_uncapturable_function_is_called_for_every_launch),
+        CASE(a_function_that_breaks_its_capture_still_runs_once_for_each_launch),
+        CASE(independent_tasks_are_captured_from_different_streams),
+        CASE(a_captured_loop_does_not_call_its_functions_for_each_iteration),
+        CASE(a_lost_gpu_takes_its_launch_and_later_ones_go_elsewhere),
+        CASE(a_graph_whose_memory_another_process_took_is_issued_task_by_task),
+    };
+    return RUN_CASES("captures", cases);
+}
