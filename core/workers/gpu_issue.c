@@ -19,7 +19,8 @@ enum { UPLOAD_SLACK = 32, LAUNCHES_PER_MARK = 32, MOST_LAUNCHES = 256 };
 /* Behind its predecessor if that is the last on its stream, which needs no event; otherwise where it waits least. */
 static struct stream *choose_stream(struct gpu *gpu, const struct task *task)
 {
-    if (task->flags & TASK_GRAPH)
+    /* Graphs share their per-stream states; and a calibration wants each kernel's time undisturbed. */
+    if (task->flags & TASK_GRAPH || gpu->runtime->config.models == HEDDLE_MODELS_CALIBRATE)
         return &gpu->streams[0];
     stamp after = peek(&task->after);
     if (after && stamp_gpu(after) == gpu->index &&

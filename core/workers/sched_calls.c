@@ -2,6 +2,7 @@
 #include "core/data/reduction.h"
 #include "core/memory/residency.h"
 #include "core/models/models.h"
+#include "core/workers/gpu_window.h"
 #include "core/workers/policy.h"
 
 #include <math.h>
@@ -122,6 +123,11 @@ int heddle_sched_priority(const heddle_sched_task *task)
 bool heddle_sched_fits(const heddle_sched_task *task, const heddle_worker *worker)
 {
     return could_run(core_task(task), worker) && peek(&worker->runtime->alive) & device_bit(worker->gpu_index);
+}
+
+bool heddle_sched_is_batched(const heddle_sched_task *task, const heddle_worker *worker)
+{
+    return worker->gpu && task_is_batchable(core_task(task), worker->gpu);
 }
 
 void heddle_sched_successors(heddle_sched_task *task, void (*visit)(heddle_sched_task *successor, void *argument),
