@@ -8,13 +8,13 @@
 #define LEAST_SECONDS 1e-7
 #define MOST_SECONDS 1e9
 #define HANDOFF_SECONDS 30e-6 /* For the host to see a kernel end, and for the GPU to get going again. */
+#define FETCH_AHEAD_SECONDS 500e-6
 
-#define CPU_HANDICAP 2  /* A GPU is the favourite unless it is this much slower: the next tasks likely want it. */
+#define CPU_HANDICAP 3  /* A GPU is the favourite unless it is this much slower: the next tasks likely want it. */
 #define SLOW 8          /* Times the favourite's seconds. */
 #define NEGLIGIBLE 0.08 /* Of the favourite's throughput: all that such a device could add is not worth the risk. */
 #define MARGIN 1.3      /* On a slow device's seconds, */
 #define GUESS_MARGIN 3  /* and on those that only a nominal speed suggests. */
-#define RETURN_COPIES 4 /* A result on its way back queues behind the inputs of other tasks. */
 #define VENTURE 0.25    /* Of what an untried device might save, the part that trying it may lose. */
 
 /* A device's load and the task's run on it weigh 1. A copy also holds up the link, and others will follow it. */
@@ -22,7 +22,7 @@
 #define COPY_WEIGHT 10
 #define LOOT_COPY_WEIGHT 4
 
-enum { LOOT_CANDIDATES = 16, CALIBRATION_SAMPLES = 8 };
+enum { LOOT_CANDIDATES = 16, CALIBRATION_SAMPLES = 8, FEWEST_FETCHES = 4, MOST_FETCHES = 32 };
 
 /* Unlike fmax() and fmin(), these are inlined. */
 static double larger(double a, double b)
@@ -137,13 +137,16 @@ static struct offer make_offer(const struct model *model, const struct entry *en
     return (struct offer){d, run, copy, larger(ready + copy, wait_seconds(model, entry, d)) + run};
 }
 
-static double return_seconds(const struct model *model, const struct entry *entry, int from, int to)
+/* A result on its way back queues behind the inputs of the tasks that the rival fetches ahead for. */
+static double return_seconds(const struct model *model, const struct entry *entry, int from, const struct offer *rival)
 {
     size_t bytes = heddle_sched_passed_bytes(entry->task, NULL);
     heddle_link_info link;
-    if (bytes == 0 || heddle_link_describe(model->runtime, model->devices[from].gpu, model->devices[to].gpu, &link))
+    if (bytes == 0 ||
+        heddle_link_describe(model->runtime, model->devices[from].gpu, model->devices[rival->device].gpu, &link))
         return 0;
-    return link.latency + (double)bytes / link.bandwidth;
+    double copies = smaller(larger(FETCH_AHEAD_SECONDS / rival->run, FEWEST_FETCHES), MOST_FETCHES);
+    return link.latency + copies * (double)bytes / link.bandwidth;
 }
 
 /* A short kernel is never slow on a GPU, since leaving the GPU costs more. */
@@ -164,7 +167,7 @@ static struct offer challenge(const struct model *model, const struct entry *ent
     struct offer offer = make_offer(model, entry, d, estimate->run[d]);
     bool is_slower = is_slow(model, d, offer.run, rival);
     if (d != estimate->favourite && (is_slower || device_is_cpus(&model->devices[d])))
-        offer.finish += RETURN_COPIES * return_seconds(model, entry, d, rival->device);
+        offer.finish += return_seconds(model, entry, d, rival);
     if (is_guessed(estimate, d) && offer.run > rival->run)
         offer.finish += (GUESS_MARGIN - 1) * offer.run;
     else if (is_slower)
@@ -185,8 +188,10 @@ static double deadline(const struct model *model, const struct entry *entry, con
 
 int *device_sampling(struct device *device, const struct entry *entry)
 {
-    uint64_t hash = (uintptr_t)heddle_sched_name(entry->task) * 0x9e3779b97f4a7c15;
-    return &device->sampling[(hash >> 32) % SAMPLE_SLOTS];
+    unsigned hash = 0;
+    for (const char *letter = heddle_sched_name(entry->task); *letter; letter++)
+        hash = 31 * hash + (unsigned char)*letter;
+    return &device->sampling[hash % SAMPLE_SLOTS];
 }
 
 /* Whether to run the task there for the models' sake; and if so, pays for the time that this may lose. */
@@ -209,7 +214,7 @@ static bool explores(struct model *model, const struct entry *entry, const struc
     double limit = deadline(model, entry, rival);
     if (run - limit > allowance)
         return false;
-    double loss = make_offer(model, entry, d, run).finish + return_seconds(model, entry, d, rival->device) - limit;
+    double loss = make_offer(model, entry, d, run).finish + return_seconds(model, entry, d, rival) - limit;
     if (loss > allowance)
         return false;
     device->stake = larger(loss, 0);

@@ -4,7 +4,7 @@
 
 #include "backlog.h"
 
-enum { MOST_DEVICES = 1 + HEDDLE_MAX_GPUS, SAMPLE_SLOTS = 16 };
+enum { MOST_DEVICES = 1 + HEDDLE_MAX_GPUS, SAMPLE_SLOTS = 61 };
 
 /* A GPU, or all the CPU workers together. */
 struct device {
@@ -25,7 +25,7 @@ struct model {
     double now;
     double allowance;  /* Seconds that exploring may still lose. */
     size_t long_count; /* Pending tasks that are not tiny. */
-    size_t retired, corrected_guesses;
+    size_t retired, plans, corrected_guesses;
     uint64_t evictions;
     size_t crowded_until; /* A count of retired tasks. */
     struct plan plan;

@@ -1,6 +1,7 @@
 /* model: each task goes where it should finish first, the critical path ahead of the rest, and idle devices steal. */
 #include "choice.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,11 @@
 #define SHORTEST_PAUSE 10e-6
 #define LONGEST_PAUSE 1e-3
 
-enum { RETIRED_PER_CHECK = 16 };
+enum {
+    RETIRED_PER_CHECK = 16,
+    MOST_RECONSIDERED = 512,
+    EXACT_PLANS = (1 << FLT_MANT_DIG) / LEVELS /* The core keeps a rank as a float. */
+};
 
 /* ---- Placing ---- */
 
@@ -33,10 +38,11 @@ static void commit(struct model *model, struct entry *entry)
     backlog_commit(&device->backlog, entry);
 }
 
-/* Ranks are negative, so that the tiny tasks which the policy ignores go first. */
-static void set_level(heddle_sched_task *task, int level)
+/* A task that a worker has begun on keeps its rank, so each plan's ranks lie below those of the one before. All are
+ * negative, so that the tiny tasks which the policy ignores go first. */
+static void set_level(const struct model *model, heddle_sched_task *task, int level)
 {
-    heddle_sched_set_rank(task, -1 - level);
+    heddle_sched_set_rank(task, -1 - level - LEVELS * (int)(model->plans % EXACT_PLANS));
 }
 
 static void give(struct model *model, struct choice choice)
@@ -49,7 +55,7 @@ static void give(struct model *model, struct choice choice)
     if (entry->is_sample)
         ++*device_sampling(device, entry);
     backlog_add(&device->backlog, entry);
-    set_level(entry->task, entry->is_sample ? 0 : entry->level);
+    set_level(model, entry->task, entry->is_sample ? 0 : entry->level);
     if (device_is_cpus(device))
         heddle_sched_share(entry->task, HEDDLE_CPU);
     else
@@ -71,7 +77,7 @@ static void place(struct model *model, struct entry *entry)
     struct estimate estimate;
     estimate_task(model, entry, &estimate);
     if (estimate.fitting == 0) {
-        set_level(entry->task, entry->level);
+        set_level(model, entry->task, entry->level);
         heddle_sched_share(entry->task, HEDDLE_ANY);
         return;
     }
@@ -80,12 +86,28 @@ static void place(struct model *model, struct entry *entry)
         give(model, choice);
 }
 
+/* A chain of tiny kernels is bound by the host, so the next stays on its GPU with no further thought. */
+static bool continues_chain(struct model *model, struct entry *entry)
+{
+    const heddle_worker *gpu = entry->is_long ? NULL : heddle_sched_predecessor_gpu(entry->task);
+    if (!gpu || model->is_calibrating || !heddle_sched_fits(entry->task, gpu))
+        return false;
+    int d = 0;
+    while (model->devices[d].worker != gpu)
+        d++;
+    double run = heddle_sched_run_time(entry->task, gpu);
+    if (run < 0 || run > TINY_SECONDS || model->devices[d].backlog.used_bands)
+        return false;
+    give(model, (struct choice){entry, d, run, false});
+    return true;
+}
+
 static void place_beyond_horizon(const struct model *model, heddle_sched_task *task)
 {
     struct estimate estimate;
     estimate_task(model, &(struct entry){.task = task}, &estimate);
     heddle_device kind = device_is_cpus(&model->devices[estimate.favourite]) ? HEDDLE_CPU : HEDDLE_GPU;
-    set_level(task, LEVELS - 1);
+    set_level(model, task, LEVELS - 1);
     heddle_sched_share(task, estimate.fitting > 0 ? kind : HEDDLE_ANY);
 }
 
@@ -122,8 +144,9 @@ static void feed_the_hungry(struct model *model)
             steal(model, d);
 }
 
-/* Takes back what is queued, and places it again in the new order. */
-static void replan(struct model *model)
+/* Takes back what is queued, and places it again in the new order. Unless what it went by `is_outdated`, only the most
+ * urgent tasks may change their device. */
+static void replan(struct model *model, bool is_outdated)
 {
     model->now = heddle_sched_now(model->runtime);
     struct entry *taken = NULL;
@@ -140,6 +163,7 @@ static void replan(struct model *model)
             taken = entry;
         }
     }
+    model->plans++;
     plan_remake(&model->plan, model->now, model->retired < model->crowded_until);
 
     struct backlog sorted = {0};
@@ -147,9 +171,13 @@ static void replan(struct model *model)
         next = taken->next;
         backlog_add(&sorted, taken);
     }
+    int reconsidered = 0;
     for (struct entry *entry; (entry = backlog_first(&sorted));) {
         backlog_remove(&sorted, entry);
-        place(model, entry);
+        if (is_outdated || reconsidered++ < MOST_RECONSIDERED)
+            place(model, entry);
+        else
+            give(model, (struct choice){entry, entry->device, entry->run, false});
     }
     for (int d = 0; d < model->device_count; d++)
         model->devices[d].next_look = model->devices[d].pause = 0;
@@ -221,8 +249,8 @@ static void submitted(void *state, heddle_sched_task *task)
         heddle_sched_ignore(task);
         return;
     }
-    if (plan_is_due(&model->plan, false))
-        replan(model);
+    if (model->long_count > 0 && plan_is_due(&model->plan, false))
+        replan(model, false);
     entry.share = (float)estimate_share(model, &estimate);
     model->long_count += plan_add(&model->plan, &entry) && entry.is_long;
 }
@@ -235,8 +263,10 @@ static void placeable(void *state, heddle_sched_task *task)
         place_beyond_horizon(model, task);
         return;
     }
-    model->now = heddle_sched_now(model->runtime);
     unbook(model, entry);
+    if (continues_chain(model, entry))
+        return;
+    model->now = heddle_sched_now(model->runtime);
     place(model, entry);
 }
 
@@ -270,9 +300,11 @@ static void retired(void *state, heddle_sched_task *task)
     struct entry *entry = entry_of(task);
     if (!entry)
         return;
-    model->now = heddle_sched_now(model->runtime);
+    bool is_check_due = ++model->retired % RETIRED_PER_CHECK == 0;
+    if (entry->is_long || is_check_due)
+        model->now = heddle_sched_now(model->runtime);
     bool is_outdated = has_corrected_a_guess(model, entry);
-    if (++model->retired % RETIRED_PER_CHECK == 0)
+    if (is_check_due)
         is_outdated |= has_become_crowded(model);
     if (entry->booking == COMMITTED) {
         struct device *device = &model->devices[entry->device];
@@ -282,8 +314,8 @@ static void retired(void *state, heddle_sched_task *task)
     model->long_count -= entry->is_long;
     unbook(model, entry);
     plan_remove(&model->plan, entry);
-    if (plan_is_due(&model->plan, is_outdated))
-        replan(model);
+    if (model->long_count > 0 && plan_is_due(&model->plan, is_outdated))
+        replan(model, is_outdated);
     feed_the_hungry(model);
 }
 
@@ -291,8 +323,8 @@ static void waiting(void *state)
 {
     struct model *model = state;
     const struct entry *newest = model->plan.newest;
-    if (plan_is_due(&model->plan, newest && newest->level == LEVELS - 1))
-        replan(model);
+    if (model->long_count > 0 && plan_is_due(&model->plan, newest && newest->level == LEVELS - 1))
+        replan(model, false);
     model->now = heddle_sched_now(model->runtime);
     feed_the_hungry(model);
 }

@@ -9,7 +9,8 @@ enum {
     STEPS_PER_TASK = 8,   /* A successor's visit is one step. */
     CREDIT_PER_TASK = 96, /* Several remakes as the graph grows, and several as it shrinks. */
     FIRST_CREDIT = 1 << 14,
-    FEWEST_CHANGES = 4
+    FEWEST_CHANGES = 4,
+    TASKS_AHEAD = 2 /* However urgent a task is, it waits for those that its GPU has been issued. */
 };
 
 void plan_init(struct plan *plan)
@@ -93,7 +94,7 @@ static void visit(heddle_sched_task *successor, void *argument)
  * each task counts as coming before all later ones. */
 static float measure_paths(struct plan *plan, bool keeps_submission_order)
 {
-    float longest = 0;
+    float longest = 0, gpu_seconds = 0, gpu_tasks = 0;
     for (struct entry *entry = plan->newest; entry; entry = entry->older) {
         struct search search = {.steps = STEPS_PER_TASK};
         if (keeps_submission_order || plan->credit < 0)
@@ -102,6 +103,8 @@ static float measure_paths(struct plan *plan, bool keeps_submission_order)
             heddle_sched_successors(entry->task, visit, &search);
         plan->credit -= search.steps;
         entry->path = search.longest + entry->least;
+        if (entry->share > 0)
+            entry->path += TASKS_AHEAD * (gpu_seconds += entry->least) / ++gpu_tasks;
         longest = entry->path > longest ? entry->path : longest;
     }
     return longest;

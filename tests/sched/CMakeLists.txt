@@ -7,7 +7,11 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_library(sched_stage STATIC stage.c)
 target_link_libraries(sched_stage PUBLIC test_support heddle::heddle m)
 
-foreach(name cholesky fit learning model plugins)
+set(names fit learning model plugins)
+if(NOT HEDDLE_SANITIZE) # Its 600 runs would take too long.
+    list(APPEND names cholesky)
+endif()
+foreach(name ${names})
     add_executable(test-sched-${name} ${name}.c)
     target_link_libraries(test-sched-${name} PRIVATE sched_stage)
     add_test(NAME sched_${name} COMMAND test-sched-${name})

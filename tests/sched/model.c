@@ -99,6 +99,20 @@ TEST(the_critical_path_goes_first_without_priorities)
     EXPECT_BELOW(150 * MS, chain_after_bulk("eager"));
 }
 
+TEST(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved)
+{
+    OPEN("model", .gpus = {GPU_OF_SPEED(10)});
+    struct role first = {.gpu = MS}, later = first;
+    play_many(&later, known, 4); /* As many as are issued at once. */
+    OK(heddle_simulate_idle(runtime, 0.1 * MS));
+    PLAY(&first, known);
+    OK(heddle_simulate_idle(runtime, 0.1 * MS));
+    play_chain(&later, known, stage_data(KIB), 200);
+    play_many(&later, known, 200);
+    stage_close();
+    EXPECT_BELOW(first.started, 20 * MS);
+}
+
 static uint64_t bytes_for_blocked_sweeps(const char *sched)
 {
     enum { BLOCKS = 64, STEPS = 16 };
@@ -219,6 +233,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_chain_moves_its_data_once_to_a_faster_device),
         cmocka_unit_test(a_priority_goes_before_the_queue_and_the_critical_path),
         cmocka_unit_test(the_critical_path_goes_first_without_priorities),
+        cmocka_unit_test(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved),
         cmocka_unit_test(data_that_does_not_fit_keeps_the_order_of_submission),
         cmocka_unit_test(an_idle_device_takes_work_from_one_that_is_slower_than_predicted),
         cmocka_unit_test(idle_cpus_take_work_from_behind_a_stuck_task),
