@@ -50,12 +50,12 @@ struct driver_graph;
 
 /* CUDA graphs. But for destroy(), only from the thread that adopted the device, which captures one at a time. */
 struct driver_graphs {
-    /* From begin() to end(), work on the stream and on those that wait for it is captured, not run. With a `condition`,
-     * the graph repeats that work until it leaves the device's int at 0, or notes a failure. A refusal harms nothing.
-     */
-    bool (*begin)(struct driver_device *device, struct driver_stream *stream, const int *condition);
-    /* If it `is_wanted` and CUDA agrees, updates or replaces `*graph`, which may be NULL; its launches so far go on. */
-    bool (*end)(struct driver_device *device, struct driver_stream *stream, bool is_wanted,
+    /* From begin() to end(), work on the stream and on those that wait for it is captured, not run. A refusal of
+     * either harms nothing. */
+    bool (*begin)(struct driver_device *device, struct driver_stream *stream);
+    /* Updates, replaces or makes `*graph`, whose launches so far go on; with a NULL `graph`, drops the work. With a
+     * `condition`, the graph repeats the work until that leaves the device's int at 0, or notes a failure. */
+    bool (*end)(struct driver_device *device, struct driver_stream *stream, const int *condition,
                 struct driver_graph **graph);
     enum driver_status (*launch)(struct driver_device *device, struct driver_stream *stream,
                                  struct driver_graph *graph);

@@ -134,10 +134,11 @@ static bool recapture(struct run *run, const int *condition)
     const struct gpu *gpu = run->gpu;
     struct capture *capture = run->capture;
     bool is_ordered = true;
-    if (provide_events(run) && gpu->driver->graphs->begin(gpu->device, gpu->graph_streams[0], condition)) {
+    if (provide_events(run) && gpu->driver->graphs->begin(gpu->device, gpu->graph_streams[0])) {
         bool is_whole = enqueue_calls(run, &is_ordered) == 0 && is_ordered;
         capture->has_verdicts = run->has_verdicts;
-        if (gpu->driver->graphs->end(gpu->device, gpu->graph_streams[0], is_whole, &capture->executable))
+        if (gpu->driver->graphs->end(gpu->device, gpu->graph_streams[0], condition,
+                                     is_whole ? &capture->executable : NULL))
             return true;
     }
     drop_executable(capture, gpu);

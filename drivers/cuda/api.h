@@ -8,7 +8,6 @@
 #if CUDA_VERSION >= 12030
 #define LOOP_FUNCTIONS(X)                                                                                              \
     X(graph_add, cuGraphAddNode, 12030)                                                                                \
-    X(capture_into, cuStreamBeginCaptureToGraph, 12030)                                                                \
     X(condition_create, cuGraphConditionalHandleCreate, 12030)
 #else
 #define LOOP_FUNCTIONS(X)

@@ -15,10 +15,6 @@ struct cuda_kernel {
 struct cuda_graphs {
     struct cuda_kernel note, go_on;
     CUdeviceptr noted;
-    /* Of the capture under way, if it is a loop's. */
-    const int *condition;
-    CUgraph outer;
-    cuuint64_t loop;
 };
 
 struct cuda_device {

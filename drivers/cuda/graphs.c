@@ -26,11 +26,6 @@ static bool load(struct cuda_device *device, CUstream stream, struct cuda_kernel
                                 api->module_function(&kernel->function, kernel->module, name) == CUDA_SUCCESS);
 }
 
-static bool run(const struct cuda_device *device, const struct cuda_kernel *kernel, CUstream stream, void **arguments)
-{
-    return device->api->launch(kernel->function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL) == CUDA_SUCCESS;
-}
-
 #if CUDA_VERSION >= 12030
 /* The last kernel of a loop's body. */
 static const char go_on_code[] =
@@ -48,40 +43,40 @@ static const char go_on_code[] =
     "  ret;\n"
     "}\n";
 
-static bool begin_loop(struct cuda_device *device, CUstream stream)
+/* A graph that repeats `body`, or NULL. The body is captured apart and then copied in: if a capture straight into a
+ * conditional node is invalidated, the driver frees the node's graph and later crashes on it. */
+static CUgraph make_loop(struct cuda_device *device, CUstream stream, CUgraph body, const int *condition)
 {
     const struct cuda_api *api = device->api;
-    struct cuda_graphs *graphs = &device->graphs;
-    if (!api->condition_create || !load(device, stream, &graphs->go_on, go_on_code, "go_on") ||
-        api->graph_create(&graphs->outer, 0))
-        return false;
-    CUgraphNode node;
-    CUgraphNodeParams loop = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL};
-    loop.conditional.type = CU_GRAPH_COND_TYPE_WHILE;
-    loop.conditional.size = 1;
-    loop.conditional.ctx = device->context;
-    if (!api->condition_create(&loop.conditional.handle, graphs->outer, device->context, 1,
-                               CU_GRAPH_COND_ASSIGN_DEFAULT) &&
-        !api->graph_add(&node, graphs->outer, NULL, NULL, 0, &loop) &&
-        !api->capture_into(stream, loop.conditional.phGraph_out[0], NULL, NULL, 0,
-                           CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)) {
-        graphs->loop = loop.conditional.handle;
-        return true;
-    }
-    api->graph_destroy(graphs->outer);
-    return false;
+    CUgraph outer = NULL;
+    if (!api->condition_create || !load(device, stream, &device->graphs.go_on, go_on_code, "go_on") ||
+        api->graph_create(&outer, 0))
+        return NULL;
+    CUgraphNodeParams loop = {.type = CU_GRAPH_NODE_TYPE_CONDITIONAL}, work = {.type = CU_GRAPH_NODE_TYPE_GRAPH},
+                      test = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
+    loop.conditional =
+        (CUDA_CONDITIONAL_NODE_PARAMS){.type = CU_GRAPH_COND_TYPE_WHILE, .size = 1, .ctx = device->context};
+    work.graph.graph = body;
+    void *arguments[] = {&loop.conditional.handle, &condition, &device->graphs.noted};
+    test.kernel =
+        (CUDA_KERNEL_NODE_PARAMS_v3){device->graphs.go_on.function, 1, 1, 1, 1, 1, 1, .kernelParams = arguments};
+    CUgraphNode nodes[3];
+    if (!api->condition_create(&loop.conditional.handle, outer, device->context, 1, CU_GRAPH_COND_ASSIGN_DEFAULT) &&
+        !api->graph_add(&nodes[0], outer, NULL, NULL, 0, &loop) &&
+        !api->graph_add(&nodes[1], loop.conditional.phGraph_out[0], NULL, NULL, 0, &work) &&
+        !api->graph_add(&nodes[2], loop.conditional.phGraph_out[0], &nodes[1], NULL, 1, &test))
+        return outer;
+    api->graph_destroy(outer);
+    return NULL;
 }
 #else
-#define begin_loop(device, stream) false
+#define make_loop(device, stream, body, condition) NULL
 #endif
 
-static bool begin(struct driver_device *opaque, struct driver_stream *stream, const int *condition)
+static bool begin(struct driver_device *device, struct driver_stream *stream)
 {
-    struct cuda_device *device = cuda_device(opaque);
-    device->graphs.condition = condition;
-    if (condition)
-        return begin_loop(device, (CUstream)stream);
-    return device->api->capture_begin((CUstream)stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL) == CUDA_SUCCESS;
+    return cuda_device(device)->api->capture_begin((CUstream)stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL) ==
+           CUDA_SUCCESS;
 }
 
 /* Updating is much cheaper than instantiating, and works while only parameters and addresses have changed. */
@@ -99,22 +94,22 @@ static bool instantiate(const struct cuda_api *api, CUgraph graph, CUgraphExec *
     return true;
 }
 
-static bool end(struct driver_device *opaque, struct driver_stream *stream, bool is_wanted, struct driver_graph **graph)
+static bool end(struct driver_device *opaque, struct driver_stream *stream, const int *condition,
+                struct driver_graph **graph)
 {
     struct cuda_device *device = cuda_device(opaque);
-    struct cuda_graphs *graphs = &device->graphs;
-    if (graphs->condition && is_wanted)
-        is_wanted = run(device, &graphs->go_on, (CUstream)stream,
-                        (void *[]){&graphs->loop, &graphs->condition, &graphs->noted});
     CUgraph captured = NULL;
-    is_wanted &= device->api->capture_end((CUstream)stream, &captured) == CUDA_SUCCESS;
-    captured = graphs->condition ? graphs->outer : captured;
-    CUgraphExec executable = (CUgraphExec)*graph;
-    is_wanted = is_wanted && instantiate(device->api, captured, &executable);
-    *graph = (struct driver_graph *)executable;
-    if (captured)
-        device->api->graph_destroy(captured);
-    return is_wanted;
+    if (device->api->capture_end((CUstream)stream, &captured) != CUDA_SUCCESS)
+        return false;
+    CUgraph loop = graph && condition ? make_loop(device, (CUstream)stream, captured, condition) : NULL;
+    CUgraphExec executable = graph ? (CUgraphExec)*graph : NULL;
+    bool is_made = graph && (loop || !condition) && instantiate(device->api, loop ? loop : captured, &executable);
+    if (is_made)
+        *graph = (struct driver_graph *)executable;
+    if (loop)
+        device->api->graph_destroy(loop);
+    device->api->graph_destroy(captured);
+    return is_made;
 }
 
 static enum driver_status launch(struct driver_device *device, struct driver_stream *stream, struct driver_graph *graph)
@@ -134,7 +129,8 @@ static bool note_failure(struct driver_device *opaque, struct driver_stream *str
 {
     struct cuda_device *device = cuda_device(opaque);
     return load(device, (CUstream)stream, &device->graphs.note, note_code, "note") &&
-           run(device, &device->graphs.note, (CUstream)stream, (void *[]){&code, &call, &device->graphs.noted});
+           device->api->launch(device->graphs.note.function, 1, 1, 1, 1, 1, 1, 0, (CUstream)stream,
+                               (void *[]){&code, &call, &device->graphs.noted}, NULL) == CUDA_SUCCESS;
 }
 
 static enum driver_status take_failure(struct driver_device *opaque, struct driver_stream *stream, int verdict[2])
