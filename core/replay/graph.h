@@ -16,6 +16,7 @@ struct cell {
     struct box box;
     uint8_t mode;     /* READ if its first use reads it, and WRITE if any use writes it. */
     bool is_optional; /* Its first use is a write that may not happen. */
+    bool is_partial;  /* A graph's own, so never optional: no one needs its old value, or could mend it. */
 };
 
 struct use {

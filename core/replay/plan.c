@@ -14,7 +14,7 @@ struct tracer {
     /* What the pieces at hand are used for. */
     struct buffer *buffer;
     int mode;
-    bool is_optional;
+    bool is_optional, is_partial;
 };
 
 bool cell_any_piece(const struct cell *cell, bool (*visit)(struct box_node *piece, void *argument), void *argument)
@@ -32,7 +32,8 @@ static bool fails_to_trace(struct box_node *node, void *argument)
     if (piece->last_user != tracer->check) {
         piece->last_user = tracer->check;
         piece->cell = footprint->cells.count;
-        struct cell cell = {piece, tracer->buffer, node->box, (uint8_t)tracer->mode, tracer->is_optional};
+        struct cell cell = {
+            piece, tracer->buffer, node->box, (uint8_t)tracer->mode, tracer->is_optional, tracer->is_partial};
         if (!ARRAY_ADD(footprint->cells, cell) || !ARRAY_ADD(tracer->last_use, -1))
             return true;
     }
@@ -54,7 +55,7 @@ static bool trace_data(struct tracer *tracer, const struct data *data, int mode)
 {
     tracer->buffer = data->buffer;
     tracer->mode = mode & HEDDLE_READ_WRITE;
-    tracer->is_optional = false;
+    tracer->is_optional = tracer->is_partial = false;
     for (struct cover *cover = data->covers; cover; cover = cover->next)
         if (fails_to_trace(&cover->piece->place, tracer))
             return false;
@@ -73,7 +74,8 @@ static bool trace_call(struct tracer *tracer, const struct call *call)
             ARRAY_EACH (struct cell, cell, call->bodies[i]->graph->footprint.cells) {
                 tracer->buffer = cell->buffer;
                 tracer->mode = cell->mode;
-                tracer->is_optional = cell->is_optional || call->kind != CALL_LAUNCH;
+                tracer->is_partial = cell->is_partial;
+                tracer->is_optional = !cell->is_partial && (cell->is_optional || call->kind != CALL_LAUNCH);
                 if (cell_any_piece(cell, fails_to_trace, tracer))
                     return false;
             }
@@ -125,7 +127,7 @@ static device_set merge_calls(struct graph *graph)
     device_set fits = ~HOST_BIT;
     ARRAY_EACH (struct call, call, graph->calls) {
         if (call->kind != CALL_TASK || !call->desc.kernel->desc.is_capturable || call->desc.scratch ||
-            call->flags & TASK_SETTLES)
+            call->flags & TASK_SETTLES || call->desc.kernel->desc.holds_successors)
             return 0;
         fits &= call->fits;
         for (const struct access *access = call->accesses; access < call->accesses + call->desc.arg_count; access++) {
@@ -205,6 +207,9 @@ bool graph_plan(struct graph *graph)
     drop_repeated_handles(graph);
     if (!footprint_trace(&graph->footprint, runtime, graph->calls.items, graph->calls.count))
         return false;
+    ARRAY_EACH (struct data *, partial, graph->partials)
+        if ((*partial)->recorded_in) /* Or its call was refused. */
+            graph->footprint.cells.items[(*partial)->covers->piece->cell].is_partial = true;
     ARRAY_EACH (struct call, call, graph->calls)
         graph->most_uses = call->uses.count > graph->most_uses ? call->uses.count : graph->most_uses;
     if (runtime->gpu_count == 0 || graph->calls.count == 0 || graph->handles.count > HEDDLE_MAX_ARGS)
