@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_LIVE = 40, MAX_BUFFERS = 8 };
+enum { MAX_LIVE = 40, MAX_BUFFERS = 8, MAX_GRAPHS = 3 };
 
 struct author {
     struct script script;
@@ -17,6 +17,7 @@ struct author {
     uint32_t **unwritten; /* For each buffer and element, whether a read would be refused. */
     size_t sum;           /* The handle that the last task added to, which the next is likely to add to as well. */
     heddle_mode sum_mode;
+    size_t graph_count, graphs[MAX_GRAPHS]; /* Not yet destroyed. */
 };
 
 static uint64_t draw(struct author *author)
@@ -51,6 +52,14 @@ static struct action *append(struct author *author, enum action_kind kind, size_
 static size_t any_handle(struct author *author)
 {
     return author->live[below(author, author->live_count)];
+}
+
+static bool is_live(const struct author *author, size_t handle)
+{
+    for (size_t i = 0; i < author->live_count; i++)
+        if (author->live[i] == handle)
+            return true;
+    return false;
 }
 
 static size_t add_handle(struct author *author, struct handle handle)
@@ -232,45 +241,179 @@ static void note_size(struct author *author, size_t bytes)
         author->script.largest_task = bytes;
 }
 
-static void note_effects(struct author *author, const struct task *task)
+static void note_footprint(struct author *author, const struct task *task)
 {
     size_t bytes = (task->scratch + 255) / 256 * 256;
-    bool is_refused = false;
     for (size_t a = 0; a < task->arg_count; a++) {
         size_t first = 0;
         while (task->handles[first] != task->handles[a])
             first++;
         bytes += first == a ? footprint(author, task->handles[a]) : 0;
-        is_refused |= task->modes[a] != HEDDLE_WRITE && !is_readable(author, task->handles[a]);
         if (task->modes[a] == HEDDLE_REDUCE) /* The task that combines two partials must fit too. */
             note_size(author, 2 * footprint(author, task->handles[a]));
     }
     note_size(author, bytes);
-    for (size_t a = 0; a < task->arg_count && !is_refused; a++)
+}
+
+static void note_writes(struct author *author, const struct task *task)
+{
+    for (size_t a = 0; a < task->arg_count; a++)
+        if (task->modes[a] != HEDDLE_WRITE && !is_readable(author, task->handles[a]))
+            return;
+    for (size_t a = 0; a < task->arg_count; a++)
         set_readable(author, task->handles[a], true);
+}
+
+/* All that a recorded task can have, but its arguments. */
+static void choose_manner(struct author *author, struct task *task)
+{
+    if (uses(author, WITH_FAILURES, 2))
+        task->code = 1 + (int)below(author, 50);
+    if (uses(author, WITH_SCRATCH, 15) || (task->code && chance(author, 60)))
+        task->scratch = sizeof(uint32_t) * (1 + below(author, MAX_SCRATCH / 16 / sizeof(uint32_t) * author->scale));
+    if (uses(author, WITH_PINNING, 60)) {
+        task->device = chance(author, 80) ? HEDDLE_GPU : HEDDLE_CPU;
+        task->on_one_worker = chance(author, 60);
+    }
+    task->priority = chance(author, 40) ? (int)below(author, 9) - 4 : 0;
+    /* A code would fail the whole batch, whose members the judge cannot know. */
+    task->kernel = chance(author, 4) ? HOLDING : !task->code && uses(author, WITH_BATCHES, 90) ? BATCHED : PLAIN;
+    note_footprint(author, task);
+}
+
+static struct task *add_submit(struct author *author, struct task task)
+{
+    while (task.after_count < MAX_AFTER && uses(author, WITH_AFTER, 20))
+        if (recent_task(author, &task.after[task.after_count]))
+            task.after_count++;
+    choose_manner(author, &task);
+    task.has_handle = chance(author, 60);
+    task.has_callback = chance(author, 30);
+    note_writes(author, &task);
+    struct action *action = append(author, DO_SUBMIT, 0);
+    action->task = task;
+    return &action->task;
 }
 
 static void add_task(struct author *author)
 {
     struct task task = {0};
     choose_arguments(author, &task);
-    while (task.after_count < MAX_AFTER && uses(author, WITH_AFTER, 20))
-        if (recent_task(author, &task.after[task.after_count]))
-            task.after_count++;
-    if (uses(author, WITH_FAILURES, 2))
-        task.code = 1 + (int)below(author, 50);
-    if (uses(author, WITH_SCRATCH, 15) || (task.code && chance(author, 60)))
-        task.scratch = sizeof(uint32_t) * (1 + below(author, MAX_SCRATCH / 16 / sizeof(uint32_t) * author->scale));
-    if (uses(author, WITH_PINNING, 60)) {
-        task.device = chance(author, 80) ? HEDDLE_GPU : HEDDLE_CPU;
-        task.on_one_worker = chance(author, 60);
+    add_submit(author, task);
+}
+
+/* Like tasks on new tiles, which all wait for one on the parent, and so can make a batch. */
+static void add_crowd(struct author *author, size_t parent)
+{
+    size_t first = author->script.handle_count, shared = any_handle(author);
+    add_tiles(author, parent);
+    add_submit(author, (struct task){.arg_count = 1, .handles = {parent}, .modes = {HEDDLE_WRITE}});
+    for (size_t tile = first; tile < author->script.handle_count; tile++) {
+        struct task task = {0};
+        offer_argument(author, &task, tile, plain_mode(author));
+        offer_argument(author, &task, shared, HEDDLE_READ);
+        struct task *added = add_submit(author, task);
+        added->device = author->script.features & WITH_PINNING ? HEDDLE_GPU : HEDDLE_ANY;
+        added->on_one_worker = false;
     }
-    task.priority = chance(author, 40) ? (int)below(author, 9) - 4 : 0;
-    task.holds_successors = chance(author, 4);
-    task.has_handle = chance(author, 60);
-    task.has_callback = chance(author, 30);
-    note_effects(author, &task);
-    append(author, DO_SUBMIT, 0)->task = task;
+}
+
+/* ---- Graphs ---- */
+
+struct survey {
+    struct author *author;
+    bool is_sound;
+};
+
+/* A loop or a branch that does not run would leave a new value that nobody can predict. */
+static void survey_task(struct walk *walk, const struct action *submit)
+{
+    struct survey *survey = walk->context;
+    for (size_t a = 0; a < submit->task.arg_count; a++) {
+        size_t handle = submit->task.handles[a];
+        bool needs_value = submit->task.modes[a] != HEDDLE_WRITE || walk->conditions > 0;
+        survey->is_sound &= is_live(survey->author, handle) && (!needs_value || is_readable(survey->author, handle));
+    }
+}
+
+static void note_recorded_writes(struct walk *walk, const struct action *submit)
+{
+    note_writes(walk->context, &submit->task);
+}
+
+/* Makes a launch, a loop or a branch of graphs below `level`, and returns whether Heddle must accept it. */
+static bool choose_control(struct author *author, struct action *call, size_t level)
+{
+    const struct graph *graphs = author->script.graphs;
+    *call = (struct action){.kind = DO_LAUNCH, .salt = draw(author), .count = below(author, 4)};
+    for (size_t side = 0; side < 2; side++)
+        call->graphs[side] = author->graphs[below(author, author->graph_count)];
+    if (author->graph_count == 0 || graphs[call->graphs[0]].level >= level || graphs[call->graphs[1]].level >= level)
+        return false;
+    if (graphs[call->graphs[0]].is_body && chance(author, 70)) {
+        call->kind = DO_REPEAT;
+    } else if (uses(author, WITH_CONTROL, 25)) {
+        call->kind = DO_CHOOSE;
+        call->count %= 3;
+    }
+    struct survey survey = {author, true};
+    script_walk(&(struct walk){&author->script, .visit = survey_task, .context = &survey}, call);
+    return survey.is_sound;
+}
+
+static void add_record(struct author *author)
+{
+    struct script *script = &author->script;
+    if (author->graph_count == MAX_GRAPHS) {
+        size_t *oldest = &author->graphs[below(author, MAX_GRAPHS)];
+        append(author, DO_DESTROY, 0)->graphs[0] = *oldest;
+        *oldest = author->graphs[--author->graph_count];
+    }
+    struct graph graph = {.count = 1 + below(author, MAX_CALLS), .is_body = uses(author, WITH_CONTROL, 50)};
+    unsigned features = script->features;
+    if (chance(author, 60)) /* So that a GPU may take it whole. */
+        script->features &= ~(unsigned)(WITH_SCRATCH | WITH_PINNING | WITH_READ_ON_HOST | WITH_CONTROL);
+    for (struct action *call = graph.calls; call < graph.calls + graph.count; call++) {
+        if (uses(author, WITH_CONTROL, 35) && choose_control(author, call, MAX_LEVELS - 1)) {
+            for (size_t side = 0; side < 2; side++)
+                if (graph.level <= script->graphs[call->graphs[side]].level)
+                    graph.level = script->graphs[call->graphs[side]].level + 1;
+            continue;
+        }
+        *call = (struct action){.kind = DO_SUBMIT, .salt = draw(author)};
+        choose_arguments(author, &call->task);
+        choose_manner(author, &call->task);
+    }
+    script->features = features;
+    script->graphs[script->graph_count] = graph;
+    append(author, DO_RECORD, 0)->graphs[0] = author->graphs[author->graph_count++] = script->graph_count++;
+}
+
+static void add_set_params(struct author *author, size_t *live)
+{
+    struct graph changed = author->script.graphs[*live];
+    size_t index = below(author, changed.count);
+    if (changed.calls[index].kind != DO_SUBMIT)
+        return;
+    changed.calls[index].salt ^= draw(author) << 32; /* The low half chooses the worker. */
+    struct action *action = append(author, DO_SET_PARAMS, 0);
+    action->count = index;
+    action->graphs[0] = *live;
+    action->graphs[1] = *live = author->script.graph_count++;
+    author->script.graphs[*live] = changed;
+}
+
+static void add_graph_action(struct author *author)
+{
+    struct action call;
+    if (chance(author, 10) || !choose_control(author, &call, MAX_LEVELS)) {
+        add_record(author);
+    } else if (chance(author, 20)) {
+        add_set_params(author, &author->graphs[below(author, author->graph_count)]);
+    } else {
+        script_walk(&(struct walk){&author->script, .visit = note_recorded_writes, .context = author}, &call);
+        *append(author, call.kind, 0) = call;
+    }
 }
 
 /* ---- The rest ---- */
@@ -299,6 +442,10 @@ static void add_action(struct author *author)
         add_register(author);
     else if (can_cut && uses(author, WITH_PARTS, 5))
         (chance(author, 30) ? add_tiles : add_part)(author, handle);
+    else if (can_cut && uses(author, WITH_PARTS, 100) && uses(author, WITH_BATCHES, 3))
+        add_crowd(author, handle);
+    else if (uses(author, WITH_GRAPHS, 20))
+        add_graph_action(author);
     else if (chance(author, 3))
         add_unregister(author, handle);
     else if (uses(author, WITH_ACQUIRES, 6))
@@ -320,10 +467,7 @@ static void add_ending(struct author *author)
 {
     const struct script *script = &author->script;
     for (size_t h = 0; h < script->handle_count; h++) {
-        bool is_live = false;
-        for (size_t i = 0; i < author->live_count; i++)
-            is_live |= author->live[i] == h;
-        if (is_live && script->handles[h].parent == h &&
+        if (is_live(author, h) && script->handles[h].parent == h &&
             (script->buffers[script->handles[h].buffer].home == ALLOCATED || chance(author, 75)))
             add_unregister(author, h);
     }
@@ -332,12 +476,13 @@ static void add_ending(struct author *author)
 
 struct script script_generate(uint64_t seed, size_t length, unsigned features)
 {
-    size_t room = length + MAX_BUFFERS + 1;
+    size_t room = length + MAX_TILES + MAX_BUFFERS + 2;
     struct author author = {.script = {.features = features,
                                        .largest_task = 256,
                                        .actions = must_allocate(room, sizeof(struct action)),
                                        .handles = must_allocate(room * MAX_TILES, sizeof(struct handle)),
-                                       .buffers = must_allocate(room, sizeof(struct buffer))},
+                                       .buffers = must_allocate(room, sizeof(struct buffer)),
+                                       .graphs = must_allocate(room, sizeof(struct graph))},
                             .random = mix(seed),
                             .unwritten = must_allocate(room, sizeof(uint32_t *))};
     author.scale = (size_t)2 << below(&author, 4);
@@ -356,4 +501,5 @@ void script_free(struct script *script)
     free(script->actions);
     free(script->handles);
     free(script->buffers);
+    free(script->graphs);
 }

@@ -1,7 +1,6 @@
 /* Runs a script one action at a time on plain memory, and compares that with what Heddle answered. */
 #include "tests/random/play.h"
 
-#include "tests/random/step.h"
 #include "tests/support/rig.h"
 
 #include <stdarg.h>
@@ -32,11 +31,12 @@ struct court {
     unsigned *endings;      /* For each action, how its task may have ended. */
     unsigned report;        /* What heddle_wait_all() may return. */
     const char *objection;  /* The first. */
+    bool is_blind;          /* Some data counts as written, with a value that nobody knows. */
 };
 
-static const char *const kind_names[ACTION_KINDS] = {"register",   "part",     "tile",    "unregister", "acquire",
-                                                     "discard",    "prefetch", "evict",   "submit",     "cancel",
-                                                     "cancel all", "wait",     "wait all"};
+static const char *const kind_names[ACTION_KINDS] = {
+    "register",   "part", "tile",     "unregister", "acquire",    "discard", "prefetch", "evict",  "submit", "cancel",
+    "cancel all", "wait", "wait all", "record",     "set params", "launch",  "repeat",   "choose", "destroy"};
 
 __attribute__((format(printf, 2, 3))) static void object(struct court *court, const char *format, ...)
 {
@@ -166,7 +166,7 @@ static unsigned input_states(const struct court *court, const struct task *task)
     return found;
 }
 
-static void run_task(struct court *court, const struct action *action, unsigned endings)
+static void compute(struct court *court, const struct action *action)
 {
     static uint32_t scratch[MAX_SCRATCH / sizeof(uint32_t)];
     const struct task *task = &action->task;
@@ -174,8 +174,18 @@ static void run_task(struct court *court, const struct action *action, unsigned 
     for (size_t a = 0; a < task->arg_count; a++)
         args[a] = values(court, task->handles[a]);
     step_run(action, args, scratch, false);
+}
 
-    enum state result = endings == MAY_SUCCEED ? VALID : endings & MAY_SUCCEED ? DOUBTFUL : INVALID;
+static enum state state_after(unsigned endings)
+{
+    return endings == MAY_SUCCEED ? VALID : endings & MAY_SUCCEED ? DOUBTFUL : INVALID;
+}
+
+static void run_task(struct court *court, const struct action *action, unsigned endings)
+{
+    const struct task *task = &action->task;
+    enum state result = state_after(endings);
+    compute(court, action);
     for (size_t a = 0; a < task->arg_count; a++) {
         size_t handle = task->handles[a];
         if (accumulates(task->modes[a])) {
@@ -197,16 +207,20 @@ static unsigned merge_reports(unsigned a, unsigned b)
     return merged;
 }
 
+static unsigned possible_endings(const struct court *court, const struct task *task, unsigned found, bool fails)
+{
+    unsigned endings =
+        read_endings(found | hindsight(court, task) | (court->faults ? DOUBTFUL : VALID), MAY_BE_CANCELLED);
+    return fails && (endings & MAY_SUCCEED) ? endings ^ (MAY_SUCCEED | MAY_FAIL) : endings;
+}
+
 static void judge_submit(struct court *court, const struct answer *answer)
 {
     const struct task *task = &answer->action->task;
     unsigned found = input_states(court, task);
     if (!was_accepted(court, answer, found))
         return;
-    found |= hindsight(court, task) | (court->faults ? DOUBTFUL : VALID);
-    unsigned endings = read_endings(found, MAY_BE_CANCELLED);
-    if (task->code && (endings & MAY_SUCCEED))
-        endings ^= MAY_SUCCEED | MAY_FAIL;
+    unsigned endings = possible_endings(court, task, found, task->code);
     heddle_status status;
     if (known_ending(answer, &status)) {
         expect_among(court, status, endings);
@@ -237,6 +251,56 @@ static void judge_wait_all(struct court *court, const struct answer *answer)
 {
     expect_among(court, answer->call, court->report ? court->report : MAY_FAIL);
     court->report = MAY_SUCCEED;
+}
+
+/* ---- Launches, loops and branches, each of which is one task ---- */
+
+struct launch {
+    struct court *court;
+    unsigned found, endings;
+    bool fails;
+};
+
+/* What an earlier task of the graph surely overwrites is no input; what it only may overwrite is one. */
+static void find_inputs(struct walk *walk, const struct action *submit)
+{
+    struct launch *launch = walk->context;
+    const struct task *task = &submit->task;
+    for (size_t a = 0; a < task->arg_count; a++)
+        if (task->modes[a] != HEDDLE_WRITE || walk->conditions > 0)
+            launch->found |= states_in(launch->court, task->handles[a]);
+    for (size_t a = 0; a < task->arg_count; a++)
+        if (task->modes[a] == HEDDLE_WRITE)
+            set_states(launch->court, task->handles[a], VALID);
+}
+
+static void run_recorded(struct walk *walk, const struct action *submit)
+{
+    struct launch *launch = walk->context;
+    compute(launch->court, submit);
+    launch->fails |= submit->task.code != 0;
+}
+
+static void mark_outputs(struct walk *walk, const struct action *submit)
+{
+    struct launch *launch = walk->context;
+    for (size_t a = 0; a < submit->task.arg_count; a++)
+        if (submit->task.modes[a] & HEDDLE_WRITE)
+            set_states(launch->court, submit->task.handles[a], state_after(launch->endings));
+}
+
+static void judge_control(struct court *court, const struct answer *answer)
+{
+    struct launch launch = {.court = court};
+    if (!was_accepted(court, answer, VALID))
+        return;
+    script_walk(&(struct walk){court->script, false, find_inputs, .context = &launch}, answer->action);
+    script_walk(&(struct walk){court->script, true, run_recorded, .context = &launch}, answer->action);
+    launch.endings = possible_endings(court, &answer->action->task, launch.found, launch.fails);
+    script_walk(&(struct walk){court->script, false, mark_outputs, .context = &launch}, answer->action);
+    court->report = merge_reports(court->report, launch.endings);
+    court->is_blind =
+        court->faults && (launch.found & UNWRITTEN); /* The fault took the write that was to come first. */
 }
 
 /* ---- Data ---- */
@@ -294,7 +358,7 @@ static void judge_returned(struct court *court, size_t index)
     const struct buffer *buffer = &court->script->buffers[index];
     const struct lent *lent = &court->play->lent[index];
     bool is_vouched_for = lent->departure && lent->departure->has_ended && lent->departure->ending == HEDDLE_OK;
-    if (!lent->returned || buffer->words == 0 || (court->faults && !is_vouched_for))
+    if (court->is_blind || !lent->returned || buffer->words == 0 || (court->faults && !is_vouched_for))
         return;
     const struct words got = buffer_words(buffer, lent->returned);
     const struct words want = buffer_words(buffer, court->mirrors[index].memory);
@@ -315,7 +379,9 @@ static void (*const judges[ACTION_KINDS])(struct court *court, const struct answ
     [DO_UNREGISTER] = judge_unregister, [DO_ACQUIRE] = judge_acquire, [DO_DISCARD] = judge_discard,
     [DO_PREFETCH] = judge_success,      [DO_EVICT] = judge_success,   [DO_SUBMIT] = judge_submit,
     [DO_CANCEL] = judge_cancel,         [DO_WAIT] = judge_wait,       [DO_CANCEL_ALL] = judge_success,
-    [DO_WAIT_ALL] = judge_wait_all,
+    [DO_WAIT_ALL] = judge_wait_all,     [DO_RECORD] = judge_success,  [DO_SET_PARAMS] = judge_success,
+    [DO_LAUNCH] = judge_control,        [DO_REPEAT] = judge_control,  [DO_CHOOSE] = judge_control,
+    [DO_DESTROY] = judge_success,
 };
 
 static void judge_action(struct court *court, const struct answer *answer)
@@ -341,7 +407,7 @@ const char *judge(const struct play *play, bool faults)
         court.mirrors[b].memory = must_allocate(buffer_bytes(buffer), 1);
         court.mirrors[b].states = must_allocate(buffer->rows * buffer->columns, sizeof(uint32_t));
     }
-    for (size_t a = 0; a < script->action_count && !court.objection; a++) {
+    for (size_t a = 0; a < script->action_count && !court.objection && !court.is_blind; a++) {
         court.now = a;
         judge_action(&court, &play->answers[a]);
     }

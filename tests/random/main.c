@@ -15,6 +15,9 @@ static struct {
 static struct {
     uint64_t endings[HEDDLE_SYSTEM + 1];
     uint64_t gpu_tasks, evictions, copies_in, copies_out, copies_between;
+    uint64_t accepted[ACTION_KINDS], nested;
+    uint64_t taken_whole; /* Seeds whose GPUs called more functions than they started tasks. */
+    uint64_t replayed;    /* Tasks that ran without a call of their function. */
 } totals;
 
 static unsigned features_of(uint64_t seed)
@@ -52,6 +55,27 @@ static void count_work(const struct play *play, size_t budget)
     }
 }
 
+static void count_step(struct walk *walk, const struct action *submit)
+{
+    (void)submit;
+    ++*(uint64_t *)walk->context;
+    totals.nested += walk->conditions > 1;
+}
+
+static void count_graphs(const struct play *play, uint64_t gpu_tasks)
+{
+    uint64_t steps = 0, calls = atomic_exchange(&step_counts.anywhere, 0);
+    for (const struct answer *answer = play->answers; answer < play->answers + play->script->action_count; answer++) {
+        enum action_kind kind = answer->action->kind;
+        totals.accepted[kind] += answer->call == HEDDLE_OK;
+        if (answer->call == HEDDLE_OK &&
+            (kind == DO_SUBMIT || kind == DO_LAUNCH || kind == DO_REPEAT || kind == DO_CHOOSE))
+            script_walk(&(struct walk){play->script, true, count_step, .context = &steps}, answer->action);
+    }
+    totals.taken_whole += atomic_exchange(&step_counts.on_gpus, 0) > gpu_tasks;
+    totals.replayed += play->script->features & (WITH_FAILURES | WITH_CANCELS) ? 0 : steps - calls;
+}
+
 static void try_seed(uint64_t seed)
 {
     char command[128];
@@ -62,7 +86,9 @@ static void try_seed(uint64_t seed)
     const heddle_config config = config_of(seed, &script);
     heddle_runtime *runtime = start_on_rig(&config);
     struct play *play = play_script(&script, runtime);
+    uint64_t earlier_tasks = totals.gpu_tasks;
     count_work(play, config.gpu_budget);
+    count_graphs(play, totals.gpu_tasks - earlier_tasks);
     play_after_stop(play, stop_watched(runtime));
     const char *objection = judge(play, false);
     play_free(play);
@@ -81,6 +107,10 @@ TEST(random_graphs_match_running_in_order)
     printf("on GPUs: %" PRIu64 " tasks, %" PRIu64 " evictions; copies: %" PRIu64 " in, %" PRIu64 " out, %" PRIu64
            " between\n",
            totals.gpu_tasks, totals.evictions, totals.copies_in, totals.copies_out, totals.copies_between);
+    printf("%zu batches, %" PRIu64 " launches, %" PRIu64 " loops, %" PRIu64 " branches; %" PRIu64
+           " tasks nested, %" PRIu64 " replayed by CUDA; graphs taken whole in %" PRIu64 " seeds\n",
+           (size_t)step_counts.batches, totals.accepted[DO_LAUNCH], totals.accepted[DO_REPEAT],
+           totals.accepted[DO_CHOOSE], totals.nested, totals.replayed, totals.taken_whole);
 }
 
 TEST(the_graphs_reached_every_path)
@@ -91,6 +121,11 @@ TEST(the_graphs_reached_every_path)
     assert_true(totals.endings[HEDDLE_TASK_FAILED] > 0 && totals.endings[HEDDLE_CANCELLED] > 0);
     if (rig->gpus > 0)
         assert_true(totals.gpu_tasks > 0 && totals.evictions > 0 && totals.copies_in > 0 && totals.copies_out > 0);
+    for (enum action_kind kind = DO_RECORD; kind <= DO_DESTROY; kind++)
+        assert_true(totals.accepted[kind] > 0);
+    assert_true(totals.nested > 0);
+    if (rig->gpus > 0)
+        assert_true(step_counts.batches > 0 && (rig->is_real ? totals.replayed : totals.taken_whole) > 0);
     if (rig->gpus > 1)
         assert_true(totals.copies_between > 0);
 }

@@ -1,7 +1,6 @@
 /* Makes a script's calls. It judges nothing, and records all that the judge needs. */
 #include "tests/random/play.h"
 
-#include "tests/random/step.h"
 #include "tests/support/kernels.h"
 #include "tests/support/rig.h"
 
@@ -259,24 +258,23 @@ static heddle_status do_hint(struct answer *answer)
 
 /* ---- Tasks ---- */
 
-static struct step_params place(const struct answer *answer)
+struct step_params play_params(const struct play *play, const struct action *submit)
 {
-    const struct action *action = answer->action;
-    int count = heddle_worker_count(answer->play->runtime, action->task.device);
-    struct step_params params = {.action = action, .device = count > 0 ? action->task.device : HEDDLE_ANY};
-    if (count > 0 && action->task.on_one_worker)
-        params.worker = heddle_worker_at(answer->play->runtime, params.device, (int)(action->salt % (uint64_t)count));
+    int count = heddle_worker_count(play->runtime, submit->task.device);
+    struct step_params params = {.action = submit, .device = count > 0 ? submit->task.device : HEDDLE_ANY};
+    if (count > 0 && submit->task.on_one_worker)
+        params.worker = heddle_worker_at(play->runtime, params.device, (int)((uint32_t)submit->salt % (uint32_t)count));
     return params;
 }
 
-static heddle_status do_submit(struct answer *answer)
+heddle_status do_submit(struct answer *answer)
 {
     const struct play *play = answer->play;
     const struct task *task = &answer->action->task;
-    const struct step_params params = place(answer);
+    const struct step_params params = play_params(play, answer->action);
     heddle_access args[STEP_MAX_ARGS];
     heddle_task *after[MAX_AFTER];
-    heddle_task_desc desc = {.kernel = play->steps[task->holds_successors],
+    heddle_task_desc desc = {.kernel = play->steps[task->kernel],
                              .args = args,
                              .arg_count = task->arg_count,
                              HEDDLE_PARAMS(params),
@@ -326,10 +324,13 @@ static heddle_status do_wait_all(struct answer *answer)
 /* ---- The whole script ---- */
 
 static heddle_status (*const players[ACTION_KINDS])(struct answer *answer) = {
-    [DO_REGISTER] = do_register, [DO_PART] = do_part,       [DO_TILE] = do_tile,     [DO_UNREGISTER] = do_unregister,
-    [DO_ACQUIRE] = do_acquire,   [DO_DISCARD] = do_discard, [DO_PREFETCH] = do_hint, [DO_EVICT] = do_hint,
-    [DO_SUBMIT] = do_submit,     [DO_CANCEL] = do_cancel,   [DO_WAIT] = do_wait,     [DO_CANCEL_ALL] = do_cancel_all,
-    [DO_WAIT_ALL] = do_wait_all,
+    [DO_REGISTER] = do_register,     [DO_PART] = do_part,       [DO_TILE] = do_tile,
+    [DO_UNREGISTER] = do_unregister, [DO_ACQUIRE] = do_acquire, [DO_DISCARD] = do_discard,
+    [DO_PREFETCH] = do_hint,         [DO_EVICT] = do_hint,      [DO_SUBMIT] = do_submit,
+    [DO_CANCEL] = do_cancel,         [DO_WAIT] = do_wait,       [DO_CANCEL_ALL] = do_cancel_all,
+    [DO_WAIT_ALL] = do_wait_all,     [DO_RECORD] = do_record,   [DO_SET_PARAMS] = do_set_params,
+    [DO_LAUNCH] = do_control,        [DO_REPEAT] = do_control,  [DO_CHOOSE] = do_control,
+    [DO_DESTROY] = do_destroy,
 };
 
 static heddle_kernel *kernel_or_null(heddle_runtime *runtime, heddle_kernel_desc desc)
@@ -359,12 +360,17 @@ struct play *play_script(const struct script *script, heddle_runtime *runtime)
     struct play *play = must_allocate(1, sizeof *play);
     play->script = script;
     play->runtime = runtime;
-    play->steps[false] = kernel_or_null(runtime, step_kernel(false));
-    play->steps[true] = kernel_or_null(runtime, step_kernel(true));
+    for (enum kernel_kind kind = PLAIN; kind < KERNEL_KINDS; kind++)
+        play->steps[kind] = kernel_or_null(runtime, step_kernel(kind));
+    play->add = kernel_or_null(runtime, basic_kernel(ADD));
     play->identity = kernel_or_null(runtime, basic_kernel(FILL));
     play->combine = kernel_or_null(runtime, basic_kernel(COMBINE));
     play->answers = must_allocate(script->action_count, sizeof *play->answers);
     play->data = (heddle_data **)must_allocate(script->handle_count, sizeof(heddle_data *));
+    play->graphs = (heddle_graph **)must_allocate(script->graph_count, sizeof(heddle_graph *));
+    for (size_t c = 0; c < LENGTH(play->counters); c++)
+        heddle_data_register(runtime, &(heddle_view){&play->counts[c], 1, .element_size = sizeof(int)},
+                             &play->counters[c]);
     play->lent = must_allocate(script->buffer_count, sizeof *play->lent);
     for (size_t a = 0; a < script->action_count; a++) {
         struct answer *answer = &play->answers[a];
@@ -395,6 +401,7 @@ void play_free(struct play *play)
     }
     free(play->lent);
     free((void *)play->data);
+    free((void *)play->graphs);
     free(play->answers);
     free(play);
 }

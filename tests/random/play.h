@@ -2,8 +2,9 @@
 #ifndef TESTS_RANDOM_PLAY_H
 #define TESTS_RANDOM_PLAY_H
 
-#include "tests/random/script.h"
+#include "tests/random/step.h"
 
+#include <heddle/graph.h>
 #include <stdatomic.h>
 
 /* What came of one action. */
@@ -31,18 +32,29 @@ struct lent {
 struct play {
     const struct script *script;
     heddle_runtime *runtime;
-    heddle_kernel *steps[2], *identity, *combine;
+    heddle_kernel *steps[KERNEL_KINDS], *identity, *combine, *add;
     struct answer *answers; /* One for each action. */
     heddle_data **data;     /* One for each handle. */
     struct lent *lent;      /* One for each buffer. */
-    struct answer *held;    /* The acquire that the playing thread has yet to end. */
-    atomic_int awaited;     /* Callbacks of acquires and unregisters that are still to come. */
-    heddle_status misstep;  /* An error from a call that must never fail. */
-    heddle_status stopped;  /* What heddle_stop() returned. */
+    heddle_graph **graphs;  /* One for each graph; NULL if a fault took it. */
+    int counts[MAX_LEVELS + 1];
+    heddle_data *counters[MAX_LEVELS + 1]; /* Of those: the condition of each level's loops, and a selector. */
+    struct answer *held;                   /* The acquire that the playing thread has yet to end. */
+    atomic_int awaited;                    /* Callbacks of acquires and unregisters that are still to come. */
+    heddle_status misstep;                 /* An error from a call that must never fail. */
+    heddle_status stopped;                 /* What heddle_stop() returned. */
 };
 
 /* Any call may fail: the script goes on without what that call would have made. */
 struct play *play_script(const struct script *script, heddle_runtime *runtime);
+
+/* What play.c and replay.c share. */
+struct step_params play_params(const struct play *play, const struct action *submit);
+heddle_status do_submit(struct answer *answer);
+heddle_status do_record(struct answer *answer);
+heddle_status do_set_params(struct answer *answer);
+heddle_status do_control(struct answer *answer);
+heddle_status do_destroy(struct answer *answer);
 
 /* Collects the buffers that were left registered, once heddle_stop() has returned `stopped`. */
 void play_after_stop(struct play *play, heddle_status stopped);

@@ -19,10 +19,13 @@ enum feature {
     WITH_SCRATCH = 1 << 10,
     WITH_FAILURES = 1 << 11,
     WITH_CANCELS = 1 << 12,
-    WITH_EVERYTHING = (1 << 13) - 1
+    WITH_BATCHES = 1 << 13,
+    WITH_GRAPHS = 1 << 14,
+    WITH_CONTROL = 1 << 15, /* Loops, branches, and graphs within graphs. */
+    WITH_EVERYTHING = (1 << 16) - 1
 };
 
-enum { MAX_AFTER = 3, MAX_TILES = 9, MAX_SCRATCH = 4096 };
+enum { MAX_AFTER = 3, MAX_TILES = 9, MAX_SCRATCH = 4096, MAX_CALLS = 6, MAX_LEVELS = 3 };
 
 struct rectangle {
     size_t row, column, rows, columns;
@@ -57,11 +60,19 @@ enum action_kind {
     DO_CANCEL_ALL,
     DO_WAIT,
     DO_WAIT_ALL,
+    DO_RECORD,
+    DO_SET_PARAMS,
+    DO_LAUNCH,
+    DO_REPEAT,
+    DO_CHOOSE,
+    DO_DESTROY,
     ACTION_KINDS
 };
 
 /* How an acquire or an unregister tells that it is done. */
 enum manner { BLOCKING, BY_CALLBACK, WITHOUT_CALLBACK };
+
+enum kernel_kind { PLAIN, HOLDING, BATCHED, KERNEL_KINDS };
 
 struct task {
     size_t arg_count, handles[STEP_MAX_ARGS];
@@ -72,7 +83,7 @@ struct task {
     int code; /* To fail with. */
     heddle_device device;
     bool on_one_worker;
-    bool holds_successors;
+    enum kernel_kind kernel;
     bool has_handle, has_callback;
 };
 
@@ -80,25 +91,48 @@ struct action {
     enum action_kind kind;
     uint64_t salt; /* For the values that it writes, and for choices that depend on the rig. */
     size_t handle; /* The one it acts on, or the first that it makes. */
-    size_t count;  /* The tiles that it makes, or the actions that an acquire is held over. */
-    size_t target; /* The action whose task it cancels or waits for. */
+    /* The tiles that it makes, the actions that an acquire is held over, a loop's iterations, a branch's choice (2 is
+     * neither graph), or the call whose parameters it sets. */
+    size_t count;
+    size_t target;    /* The action whose task it cancels or waits for. */
+    size_t graphs[2]; /* The one it acts on; then a branch's second, or what new parameters make of the first. */
     heddle_mode mode;
     enum manner manner;
     struct task task;
 };
 
+/* It never changes: new parameters make another. */
+struct graph {
+    size_t count;
+    struct action calls[MAX_CALLS]; /* Submits, launches, loops and branches. */
+    size_t level;                   /* Above that of every graph within it. */
+    bool is_body;                   /* It can be repeated. */
+};
+
 struct script {
     unsigned features;
     size_t largest_task; /* In bytes of a GPU's budget. */
-    size_t action_count, handle_count, buffer_count;
+    size_t action_count, handle_count, buffer_count, graph_count;
     struct action *actions; /* The last is DO_WAIT_ALL. */
     struct handle *handles;
     struct buffer *buffers;
+    struct graph *graphs;
 };
 
 /* The same arguments give the same script, of a little over `length` actions. */
 struct script script_generate(uint64_t seed, size_t length, unsigned features);
 void script_free(struct script *script);
+
+/* A visit to the tasks of a submit, a launch, a loop or a branch. */
+struct walk {
+    const struct script *script;
+    bool follows_conditions; /* As they run; or else each once, whether it runs or not. */
+    void (*visit)(struct walk *walk, const struct action *submit);
+    void *context;
+    int conditions; /* How many loops and branches the visited task is in. */
+};
+
+void script_walk(struct walk *walk, const struct action *action);
 
 static inline bool overlap(const struct handle *a, const struct handle *b)
 {

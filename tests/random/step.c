@@ -6,6 +6,8 @@
 
 #include <sched.h>
 
+struct step_counts step_counts;
+
 /* What is read on the host goes into the salt, since a card cannot see it. */
 static struct step step_of(const struct action *action, const struct words *args, uint32_t *scratch)
 {
@@ -41,39 +43,55 @@ static int inspect(const heddle_job *job, struct words *args)
     for (size_t a = 0; a < params->action->task.arg_count; a++)
         args[a] = words_of(heddle_arg(job, a));
     heddle_device device = heddle_job_gpu(job) == HEDDLE_HOST ? HEDDLE_CPU : HEDDLE_GPU;
+    step_counts.anywhere++;
+    step_counts.on_gpus += device == HEDDLE_GPU;
     if ((params->device && params->device != device) || (params->worker && params->worker != heddle_job_worker(job)))
         return WRONG_WORKER;
     uintptr_t scratch = (uintptr_t)heddle_scratch(job);
     return scratch % 256 != 0 || !scratch != !params->action->task.scratch ? WRONG_SCRATCH : 0;
 }
 
-static int step_on_cpu(heddle_job *job)
+/* Does the task that is number `index` in the job's batch. */
+static int run_member(heddle_job *first, size_t index)
 {
+    heddle_job *job = heddle_batch_job(first, index);
     const struct action *action = ((const struct step_params *)heddle_params(job))->action;
     struct words args[STEP_MAX_ARGS] = {0};
     int wrong = inspect(job, args);
     if (wrong)
         return wrong;
-    step_run(action, args, heddle_scratch(job), true);
-    return action->task.code;
-}
-
-static int step_on_card(heddle_job *job)
-{
-    const struct action *action = ((const struct step_params *)heddle_params(job))->action;
-    struct words args[STEP_MAX_ARGS] = {0};
-    int wrong = inspect(job, args);
-    if (wrong)
-        return wrong;
-    const struct step step = step_of(action, args, heddle_scratch(job));
+    size_t pointer_count = heddle_batch_size(first) > 1 ? action->task.arg_count : 0;
+    if (!heddle_cuda_stream(job)) {
+        for (size_t a = 0; a < pointer_count; a++)
+            if (heddle_batch_pointers(first, a)[index] != args[a].base)
+                return WRONG_POINTER;
+        step_run(action, args, heddle_scratch(job), true);
+        return action->task.code;
+    }
+    struct step step = step_of(action, args, heddle_scratch(job));
+    for (size_t a = 0; a < pointer_count; a++)
+        step.bases[a] = &heddle_batch_pointers(first, a)[index];
     const struct verdict verdict = verdict_in_scratch(job, action->task.code);
     return verdict_report(job, verdict, twin_step(heddle_cuda_stream(job), &step, verdict));
 }
 
-heddle_kernel_desc step_kernel(bool holds_successors)
+/* Backwards, so that a member that depends on an earlier one shows. */
+static int run_all(heddle_job *job)
 {
-    return (heddle_kernel_desc){.name = holds_successors ? "holding step" : "step",
-                                .cpu = step_on_cpu,
-                                .cuda = step_on_card,
-                                .holds_successors = holds_successors};
+    int code = 0;
+    step_counts.batches += heddle_batch_size(job) > 1;
+    for (size_t index = heddle_batch_size(job); !code && index-- > 0;)
+        code = run_member(job, index);
+    return code;
+}
+
+heddle_kernel_desc step_kernel(enum kernel_kind kind)
+{
+    return (heddle_kernel_desc){.name = (const char *[]){"step", "holding step", "batched step"}[kind],
+                                .cpu = run_all,
+                                .cuda = run_all,
+                                .holds_successors = kind == HOLDING,
+                                .cpu_batch = kind == BATCHED ? run_all : NULL,
+                                .cuda_batch = kind == BATCHED ? run_all : NULL,
+                                .is_capturable = true};
 }

@@ -4,8 +4,10 @@
 
 #include "tests/random/script.h"
 
+#include <stdatomic.h>
+
 /* What the kernel fails with if Heddle breaks a promise that values would not show. */
-enum { WRONG_WORKER = 1001, WRONG_SCRATCH };
+enum { WRONG_WORKER = 1001, WRONG_SCRATCH, WRONG_POINTER };
 
 struct step_params {
     const struct action *action;
@@ -13,7 +15,12 @@ struct step_params {
     const heddle_worker *worker;
 };
 
-heddle_kernel_desc step_kernel(bool holds_successors);
+/* How often the kernels' functions have been called, in all runtimes. */
+extern struct step_counts {
+    atomic_size_t batches, on_gpus, anywhere;
+} step_counts;
+
+heddle_kernel_desc step_kernel(enum kernel_kind kind);
 
 /* Does on the calling thread what the action's task does. */
 void step_run(const struct action *action, const struct words *args, uint32_t *scratch, bool pauses);

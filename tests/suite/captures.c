@@ -70,6 +70,20 @@ TEST(an_uncapturable_function_is_called_for_every_launch)
     EXPECT_ALL(x, 20);
 }
 
+TEST(a_kernel_that_holds_its_successors_does_so_in_a_graph_too)
+{
+    START(A_GPU);
+    heddle_data *code = vector(1, 5);
+    struct probe *probe = NEW(struct probe);
+    heddle_kernel_desc desc = verifying_kernel();
+    desc.holds_successors = true;
+    OK(heddle_graph_launch(
+        GRAPH(submit(&(heddle_task_desc){.kernel = kernel(desc), HEDDLE_ARGS({code, HEDDLE_READ_WRITE})}),
+              SUBMIT(NOTHING, HEDDLE_ARGS({code, HEDDLE_READ}), EFFECTS(.probe = probe), .worker = gpu(0)))));
+    EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
+    assert_int_equal(probe->calls, 0);
+}
+
 static int add_and_synchronize(heddle_job *job)
 {
     int code = basic_kernel(ADD).cuda(job);
@@ -157,6 +171,7 @@ int test_captures(void)
         CASE(a_function_is_called_again_only_when_its_parameters_change),
         CASE(a_graph_follows_its_data_to_new_addresses),
         CASE(an_uncapturable_function_is_called_for_every_launch),
+        CASE(a_kernel_that_holds_its_successors_does_so_in_a_graph_too),
         CASE(a_function_that_breaks_its_capture_still_runs_once_for_each_launch),
         CASE(independent_tasks_are_captured_from_different_streams),
         CASE(a_captured_loop_does_not_call_its_functions_for_each_iteration),

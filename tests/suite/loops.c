@@ -154,6 +154,26 @@ TEST(a_failure_ends_an_endless_loop)
     }
 }
 
+TEST(a_body_that_reduces_can_be_repeated_after_it_has_failed)
+{
+    START(ANY_RIG);
+    for (EACH_PLACE(where)) {
+        heddle_data *sum = reducible(vector(8, 0)), *left = vector(1, 1);
+        begin_graph();
+        for (int t = 0; t < 2; t++)
+            SUBMIT(ADD, HEDDLE_ARGS({sum, HEDDLE_REDUCE}), EFFECTS(.value = 1), .worker = where);
+        count_down(left, where);
+        heddle_graph *body = end_graph();
+        spoil(left, where);
+        OK(heddle_graph_repeat(body, left));
+        EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
+        fill(sum, 0, where);
+        fill(left, 3, where);
+        OK(heddle_graph_repeat(body, left));
+        EXPECT_ALL(sum, 6);
+    }
+}
+
 TEST(cancelling_all_ends_endless_loops)
 {
     START(ANY_RIG);
@@ -196,6 +216,7 @@ int test_loops(void)
         CASE(a_branch_in_a_loop_may_change_its_own_selector),
         CASE(a_selector_out_of_range_fails_the_branch),
         CASE(a_failure_ends_an_endless_loop),
+        CASE(a_body_that_reduces_can_be_repeated_after_it_has_failed),
         CASE(cancelling_all_ends_endless_loops),
         CASE(waiting_for_a_loop_behind_ones_own_acquire_is_refused),
     };

@@ -77,6 +77,64 @@ TEST(a_copy_that_the_program_is_done_with_is_evicted_first)
     EXPECT_ALL(buffers[2], 1);
 }
 
+/* Each temporary is the next to be evicted, and dirty, when this thread frees its memory. */
+TEST(temporaries_may_be_unregistered_while_evictions_write_them_back)
+{
+    START(A_GPU);
+    heddle_data *kept = vector(WORDS(BUDGET / 2), 0), *other = vector(WORDS(BUDGET / 2), 0);
+    const heddle_view shape = {.rows = WORDS(BUDGET / 512), .element_size = sizeof(uint32_t)};
+    for (int round = 0; round < 40; round++) {
+        heddle_data *doomed[32];
+        for (size_t d = 0; d < LENGTH(doomed); d++) {
+            OK(heddle_data_temporary(runtime, &shape, &doomed[d]));
+            fill(doomed[d], 1, gpu(0));
+        }
+        OK(heddle_wait_all(runtime));
+        SUBMIT(ADD, HEDDLE_ARGS({kept, HEDDLE_READ_WRITE}, {other, HEDDLE_READ}), EFFECTS(.value = 1),
+               .worker = gpu(0));
+        for (size_t d = LENGTH(doomed); d-- > 0;)
+            OK(heddle_data_unregister_async(doomed[d], NULL, NULL));
+    }
+    EXPECT_ALL(kept, 40);
+}
+
+static int dawdle(heddle_job *job)
+{
+    (void)job;
+    sleep_microseconds(2000);
+    return 0;
+}
+
+/* No page of it is ever touched. */
+static void use_and_give_up(heddle_kernel *using, heddle_data *token, struct outcome *freed)
+{
+    heddle_data *data = NULL;
+    OK(heddle_data_temporary(runtime, &(heddle_view){.rows = 300 * MIB, .element_size = 1}, &data));
+    submit(&(heddle_task_desc){
+        .kernel = using, HEDDLE_ARGS({data, HEDDLE_WRITE}, {token, HEDDLE_READ_WRITE}), .worker = cpu(0)});
+    OK(heddle_data_unregister_async(data, record, freed));
+}
+
+TEST(submit_waits_while_over_a_gibibyte_of_temporaries_is_given_up_but_not_freed)
+{
+    enum { COUNT = 20 };
+    START(A_CPU | NO_CARD);
+    heddle_kernel *slow = host_kernel(dawdle, NULL);
+    heddle_data *token = barrier();
+    struct outcome *freed = allocate(sizeof *freed * COUNT);
+    for (int t = 0; t < 6; t++) /* Waiting would not help here, so it goes on. */
+        use_and_give_up(slow, token, &freed[t]);
+    lift_barrier();
+    OK(heddle_wait_all(runtime));
+    for (int t = 6; t < COUNT; t++) {
+        use_and_give_up(slow, token, &freed[t]);
+        int live = 0;
+        for (int earlier = 0; earlier < t; earlier++)
+            live += freed[earlier].calls == 0;
+        assert_in_range(live, 0, 3 + rig->cpus + rig->gpus); /* Each worker may be about to call back. */
+    }
+}
+
 /* Sweeps in order over a little more than fits, which is the worst case for LRU. */
 static uint64_t bytes_to_sweep(heddle_eviction eviction)
 {
@@ -136,6 +194,8 @@ int test_pressure(void)
         CASE(fragmentation_does_not_wedge_a_task_that_fills_the_budget),
         CASE(a_task_too_large_for_every_gpu_runs_on_a_cpu_or_is_refused),
         CASE(a_copy_that_the_program_is_done_with_is_evicted_first),
+        CASE(temporaries_may_be_unregistered_while_evictions_write_them_back),
+        CASE(submit_waits_while_over_a_gibibyte_of_temporaries_is_given_up_but_not_freed),
         CASE(evicting_what_is_needed_last_moves_less_than_lru),
         CASE(each_gpu_has_its_own_budget),
         CASE(a_large_pageable_buffer_makes_the_round_trip),

@@ -97,6 +97,7 @@ struct step {
     size_t count;
     heddle_mode modes[STEP_MAX_ARGS];
     struct words args[STEP_MAX_ARGS], scratch;
+    void *const *bases[STEP_MAX_ARGS]; /* In a batch on a card: where the kernel finds each argument's base. */
 };
 
 TWINNED bool accumulates(heddle_mode mode)

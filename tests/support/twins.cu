@@ -55,6 +55,9 @@ __global__ void run_step(step step, long long cycles, verdict verdict)
     __shared__ unsigned long long digest;
     if (threadIdx.x == 0 && threadIdx.y == 0)
         digest = 0;
+    for (size_t a = 0; a < step.count; a++)
+        if (step.bases[a] != nullptr)
+            step.args[a].base = static_cast<uint32_t *>(*step.bases[a]);
     __syncthreads();
     uint64_t share = step_open(&step, own_lane());
     spin(cycles, nullptr);
