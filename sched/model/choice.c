@@ -77,6 +77,12 @@ void estimate_task(const struct model *model, struct entry *entry, struct estima
         estimate->favourite = seconds < best ? d : estimate->favourite;
         best = smaller(seconds, best);
     }
+    estimate->is_batched = favours_gpu(model, estimate) && !model->is_calibrating &&
+                           heddle_sched_is_batched(entry->task, model->devices[estimate->favourite].worker);
+    if (estimate->is_batched && model->device_count > model->gpu_count && !isinf(estimate->run[model->gpu_count])) {
+        estimate->run[model->gpu_count] = INFINITY;
+        estimate->fitting--;
+    }
     if (estimate->fitting > 0) {
         entry->least = (float)estimate->run[estimate->favourite];
     } else { /* It is pinned to a CPU worker other than the first, or its GPUs are lost. */
@@ -88,7 +94,7 @@ void estimate_task(const struct model *model, struct entry *entry, struct estima
 
 double estimate_share(const struct model *model, const struct estimate *estimate)
 {
-    if (estimate->fitting == 0 || device_is_cpus(&model->devices[estimate->favourite]))
+    if (!favours_gpu(model, estimate))
         return 0;
     double throughput = 0;
     for (int d = 0; d < model->device_count; d++)

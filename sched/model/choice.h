@@ -25,6 +25,7 @@ struct model {
     double now;
     double allowance;  /* Seconds that exploring may still lose. */
     size_t long_count; /* Pending tasks that are not tiny. */
+    int batch_spell;   /* Above 0 from a batched task until several others have been submitted in a row. */
     size_t retired, plans, corrected_guesses;
     uint64_t evictions;
     size_t crowded_until; /* A count of retired tasks. */
@@ -38,6 +39,7 @@ struct estimate {
     uint64_t guessed; /* Devices of which the models know nothing. */
     int fitting;      /* How many fit, */
     int favourite;    /* and if any do, the one that the others are measured against. */
+    bool is_batched;  /* On that GPU. Taking it away would save next to nothing, so the CPUs count as unfit. */
 };
 
 struct choice {
@@ -54,6 +56,11 @@ double estimate_share(const struct model *model, const struct estimate *estimate
 static inline bool device_is_cpus(const struct device *device)
 {
     return device->gpu == HEDDLE_HOST;
+}
+
+static inline bool favours_gpu(const struct model *model, const struct estimate *estimate)
+{
+    return estimate->fitting > 0 && estimate->favourite < model->gpu_count;
 }
 
 /* Whether it will soon run out of work. A GPU needs a second task, to fetch for while the first runs. */

@@ -16,6 +16,7 @@
 enum {
     RETIRED_PER_CHECK = 16,
     MOST_RECONSIDERED = 512,
+    BATCH_SPELL = 16,
     EXACT_PLANS = (1 << FLT_MANT_DIG) / LEVELS /* The core keeps a rank as a float. */
 };
 
@@ -102,13 +103,24 @@ static bool continues_chain(struct model *model, struct entry *entry)
     return true;
 }
 
-static void place_beyond_horizon(const struct model *model, heddle_sched_task *task)
+/* It is among batched tasks, or beyond the horizon. */
+static void place_untracked(const struct model *model, heddle_sched_task *task)
 {
+    heddle_worker *only_gpu = model->gpu_count == 1 ? model->devices[0].worker : NULL;
+    if (only_gpu && heddle_sched_is_batched(task, only_gpu) && heddle_sched_fits(task, only_gpu)) {
+        heddle_sched_place(task, only_gpu);
+        return;
+    }
     struct estimate estimate;
     estimate_task(model, &(struct entry){.task = task}, &estimate);
-    heddle_device kind = device_is_cpus(&model->devices[estimate.favourite]) ? HEDDLE_CPU : HEDDLE_GPU;
-    set_level(model, task, LEVELS - 1);
-    heddle_sched_share(task, estimate.fitting > 0 ? kind : HEDDLE_ANY);
+    if (model->batch_spell == 0)
+        set_level(model, task, LEVELS - 1);
+    if (!favours_gpu(model, &estimate))
+        heddle_sched_share(task, estimate.fitting > 0 ? HEDDLE_CPU : HEDDLE_ANY);
+    else if (only_gpu)
+        heddle_sched_place(task, only_gpu);
+    else
+        heddle_sched_share(task, HEDDLE_GPU);
 }
 
 /* ---- Repairing ---- */
@@ -238,14 +250,26 @@ static int start(heddle_runtime *runtime, void **state)
     return 0;
 }
 
+/* A GPU that batches is bound by its worker's thread, and finds its batches in the order of submission. So with one
+ * GPU, batched tasks and the few between them get no entry and no rank. */
+static bool is_among_batches(struct model *model, const struct estimate *estimate)
+{
+    if (model->gpu_count != 1 || !favours_gpu(model, estimate))
+        return false;
+    model->batch_spell = estimate->is_batched ? BATCH_SPELL : model->batch_spell - (model->batch_spell > 0);
+    return model->batch_spell > 0;
+}
+
 static void submitted(void *state, heddle_sched_task *task)
 {
     struct model *model = state;
     struct entry entry = {.task = task};
     struct estimate estimate;
     estimate_task(model, &entry, &estimate);
+    if (is_among_batches(model, &estimate))
+        return;
     entry.is_long = entry.least > TINY_SECONDS;
-    if (!entry.is_long && estimate.fitting <= 1 && model->long_count == 0) {
+    if (!entry.is_long && estimate.fitting <= 1 && !estimate.is_batched && model->long_count == 0) {
         heddle_sched_ignore(task);
         return;
     }
@@ -260,7 +284,7 @@ static void placeable(void *state, heddle_sched_task *task)
     struct model *model = state;
     struct entry *entry = entry_of(task);
     if (!entry) {
-        place_beyond_horizon(model, task);
+        place_untracked(model, task);
         return;
     }
     unbook(model, entry);

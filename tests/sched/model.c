@@ -132,6 +132,31 @@ TEST(data_that_does_not_fit_keeps_the_order_of_submission)
     assert_in_range(bytes_for_blocked_sweeps("model"), 64 * MIB, 3 * bytes_for_blocked_sweeps("eager") / 2);
 }
 
+/* ---- Batches ---- */
+
+static double batched_waves(const char *sched, int cpus, int gpus)
+{
+    OPEN(sched, cpus, {GPU_OF_SPEED(10), {.memory = (size_t)(gpus - 1) * GIB, .speed = 10}});
+    heddle_kernel *batched = stage_kernel((heddle_kernel_desc){.name = "batched", .cpu_batch = never_runs}, true);
+    heddle_data *data = stage_data(KIB);
+    struct role pivot = {.cpu = 0.11 * MS, .gpu = 0.1 * MS}, member = {.cpu = 0.02 * MS, .gpu = 0.01 * MS};
+    for (int wave = 0; wave < 20; wave++) {
+        for (int i = 0; i < 200; i++)
+            PLAY(&member, batched, HEDDLE_ARGS({data, HEDDLE_READ}));
+        PLAY(&pivot, known, HEDDLE_ARGS({data, HEDDLE_READ_WRITE}));
+    }
+    double seconds = stage_wait();
+    assert_in_range(tasks_on(HEDDLE_CPU), 0, gpus == 1 ? 0 : 20);
+    stage_close();
+    return seconds;
+}
+
+TEST(batched_tasks_stay_on_the_gpus)
+{
+    EXPECT_BELOW(batched_waves("model", 14, 1), 1.01 * batched_waves("eager", 0, 1));
+    EXPECT_BELOW(batched_waves("model", 14, 2), batched_waves("model", 14, 1));
+}
+
 /* ---- Repairs ---- */
 
 TEST(an_idle_device_takes_work_from_one_that_is_slower_than_predicted)
@@ -234,6 +259,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_priority_goes_before_the_queue_and_the_critical_path),
         cmocka_unit_test(the_critical_path_goes_first_without_priorities),
         cmocka_unit_test(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved),
+        cmocka_unit_test(batched_tasks_stay_on_the_gpus),
         cmocka_unit_test(data_that_does_not_fit_keeps_the_order_of_submission),
         cmocka_unit_test(an_idle_device_takes_work_from_one_that_is_slower_than_predicted),
         cmocka_unit_test(idle_cpus_take_work_from_behind_a_stuck_task),

@@ -27,7 +27,7 @@ static double real(const heddle_cost_query *query)
     return predicted(query) * (role->slow_gpu && role->slow_gpu == role->ran_on + 1 ? role->slowdown : 1);
 }
 
-static int never_runs(heddle_job *job)
+int never_runs(heddle_job *job)
 {
     return job != NULL;
 }

@@ -40,6 +40,7 @@ void stage_open(const struct stage *stage);
         .memory = 80 * GIB, .speed = (nominal)                                                                         \
     }
 
+int never_runs(heddle_job *job);
 heddle_kernel *stage_kernel(heddle_kernel_desc desc, bool is_known);
 heddle_data *stage_data(size_t bytes);
 
