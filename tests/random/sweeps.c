@@ -18,6 +18,24 @@ struct trial {
     size_t first, last;
 };
 
+static const unsigned features = WITH_EVERYTHING & ~(WITH_FAILURES | WITH_CANCELS);
+
+enum { LENGTH_OF_TROUBLED = 100 };
+
+/* The first seed from this one on whose script makes every kind of call on graphs. */
+static uint64_t next_full_seed(uint64_t seed)
+{
+    for (;; seed++) {
+        struct script script = script_generate(seed, LENGTH_OF_TROUBLED, features);
+        unsigned kinds = 0;
+        for (size_t a = 0; a < script.action_count; a++)
+            kinds |= 1U << script.actions[a].kind;
+        script_free(&script);
+        if (kinds >> DO_RECORD == (1U << (ACTION_KINDS - DO_RECORD)) - 1)
+            return seed;
+    }
+}
+
 static bool has_lost_a_gpu(heddle_runtime *runtime)
 {
     return heddle_worker_count(runtime, HEDDLE_GPU) < rig->gpus ||
@@ -60,8 +78,7 @@ static bool strikes(const struct trial *trial)
     watchdog_arm(label, 20);
     if (trial->fault)
         snprintf(faults, sizeof faults, "\"%s\": %zu", trial->fault, trial->first);
-    const unsigned features = WITH_EVERYTHING & ~(WITH_FAILURES | WITH_CANCELS);
-    struct script scripts[] = {script_generate(trial->seed, 100, features),
+    struct script scripts[] = {script_generate(trial->seed, LENGTH_OF_TROUBLED, features),
                                script_generate(trial->seed + 1000, 30, features & ~(unsigned)WITH_PINNING)};
     const heddle_config config =
         rig_config((heddle_config){.machine = rig_machine(trial->seed + trial->first, faults),
@@ -85,7 +102,8 @@ static void sweep(const char *fault, bool lasts)
     if (fault && (rig->gpus == 0 || rig->is_real))
         skip();
     size_t strike_count = 0;
-    for (uint64_t seed = 0; seed < seeds; seed++)
+    watchdog_arm("looking for a script with every kind of call on graphs", 20);
+    for (uint64_t seed = next_full_seed(0), left = seeds; left > 0; seed = next_full_seed(seed + 1), left--)
         for (size_t at = 1, misses = 0; misses < 10; at += is_thorough ? 1 : 1 + at / 25) {
             bool has_struck = strikes(&(struct trial){seed, fault, at, lasts ? SIZE_MAX : at});
             misses = has_struck ? 0 : misses + 1;
