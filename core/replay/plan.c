@@ -42,7 +42,7 @@ static bool fails_to_trace(struct box_node *node, void *argument)
     int *last_use = &tracer->last_use.items[piece->cell];
     bool is_first_call = piece->cell >= tracer->first_cell;
     cell->mode |= is_first_call ? tracer->mode : tracer->mode & HEDDLE_WRITE;
-    if (*last_use < tracer->first_use) {
+    if (*last_use < tracer->first_use) { // NOLINT(clang-analyzer-core.NullDereference): a seen piece has a cell.
         *last_use = footprint->uses.count;
         if (!ARRAY_ADD(footprint->uses, (struct use){.cell = piece->cell}))
             return true;

@@ -90,6 +90,7 @@ heddle_status graph_check_handles(const struct graph *graph)
 /* Another thread's recording can make a handle appear twice, until graph_plan() takes the repeats out. */
 static bool add_handle(struct graph *graph, struct data *data)
 {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers.
     if (data->recorded_in != graph->number && !ARRAY_ADD(graph->handles, slot_handle(&data->slot)))
         return false;
     data->recorded_in = graph->number;
@@ -120,6 +121,7 @@ static bool add_task(struct graph *graph, const heddle_task_desc *desc, const st
     bool is_added = (call.accesses = calloc(desc->arg_count + 1, sizeof *accesses)) != NULL;
     for (size_t i = 0; is_added && i < desc->arg_count; i++) {
         call.accesses[i] = accesses[i];
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a request has as many accesses as arguments.
         is_added = add_handle(graph, accesses[i].data);
     }
     if (is_added && add_params(graph, desc->params, desc->params_size) && ARRAY_ADD(graph->calls, call))
@@ -156,7 +158,7 @@ static bool add_with_partials(struct graph *graph, const struct request *request
             continue;
         if (!(accesses[i].data = partial_create(data)))
             return false;
-        if (!ARRAY_ADD(graph->partials, accesses[i].data)) {
+        if (!ARRAY_ADD(graph->partials, accesses[i].data)) { // NOLINT(bugprone-sizeof-expression): as above.
             data_destroy(accesses[i].data);
             return false;
         }

@@ -20,7 +20,7 @@ static int run_member(heddle_job *job, struct basic basic, void *const *target, 
     if (heddle_cuda_stream(job))
         return target ? twin_member(heddle_cuda_stream(job), &basic, target, source)
                       : twin_basic(heddle_cuda_stream(job), &basic, NULL, (struct verdict){0});
-    if (target) {
+    if (target && source) {
         basic.target.base = *target;
         basic.source.base = *source;
     }

@@ -83,7 +83,7 @@ TEST(temporaries_may_be_unregistered_while_evictions_write_them_back)
     START(A_GPU);
     heddle_data *kept = vector(WORDS(BUDGET / 2), 0), *other = vector(WORDS(BUDGET / 2), 0);
     const heddle_view shape = {.rows = WORDS(BUDGET / 512), .element_size = sizeof(uint32_t)};
-    for (int round = 0; round < 40; round++) {
+    for (int round = 0; round < 150; round++) {
         heddle_data *doomed[32];
         for (size_t d = 0; d < LENGTH(doomed); d++) {
             OK(heddle_data_temporary(runtime, &shape, &doomed[d]));
@@ -95,7 +95,7 @@ TEST(temporaries_may_be_unregistered_while_evictions_write_them_back)
         for (size_t d = LENGTH(doomed); d-- > 0;)
             OK(heddle_data_unregister_async(doomed[d], NULL, NULL));
     }
-    EXPECT_ALL(kept, 40);
+    EXPECT_ALL(kept, 150);
 }
 
 static int dawdle(heddle_job *job)
