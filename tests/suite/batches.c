@@ -125,7 +125,9 @@ TEST(waves_of_batches_keep_their_order_when_memory_is_short)
     heddle_data *buffers[WIDTH];
     uint32_t expected[WIDTH];
     for (uint32_t b = 0; b < WIDTH; b++)
-        buffers[b] = resident(vector(WORDS(BUDGET / 32), expected[b] = b));
+        buffers[b] = vector(WORDS(BUDGET / 32 - 256), expected[b] = b); /* A batch needs room for its pointers. */
+    for (uint32_t b = 0; b < WIDTH / 2; b++)
+        resident(buffers[b]);
     for (uint32_t wave = 0; wave < WAVES; wave++)
         for (uint32_t b = wave % 2; b < WIDTH; b += 2) {
             uint32_t source = (b + 2 * wave + 1) % WIDTH;
