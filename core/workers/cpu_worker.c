@@ -11,8 +11,9 @@
 #include <stdlib.h>
 
 #define SEARCH_SECONDS 200e-6
+#define TINY_SECONDS 0.5e-6
 
-enum { LOOKS_BEFORE_FLUSH = 2, LOOKS_PER_YIELD = 8, PAUSES_PER_SEARCHER = 16 };
+enum { LOOKS_BEFORE_FLUSH = 2, LOOKS_PER_YIELD = 8, PAUSES_PER_SEARCHER = 16, MOST_TINY = 4, PAUSES_ASIDE = 2048 };
 
 static bool provide_scratch(heddle_worker *worker, size_t bytes)
 {
@@ -84,16 +85,33 @@ void cpu_worker_end(heddle_worker *worker, struct task *task, int code)
     agent->wants_next = false;
 }
 
+/* Leaves the shared queues alone for a while, but not its own. */
+static void stand_aside(heddle_worker *worker, int pauses)
+{
+    while (pauses-- > 0 && !queue_length(&worker->queue) && !peek(&worker->is_nudged))
+        spin_pause(1);
+}
+
 static void run(heddle_worker *worker, struct task *task)
 {
     if (!cpu_worker_begin(worker, task))
         return;
     bool is_timed = task->model && models_should_time(task->model, 0);
-    double start = is_timed ? clock_now() : 0;
+    bool is_rival = worker->has_senior && worker->successors_run == 0;
+    double start = is_timed || is_rival ? clock_now() : 0;
     int code = job_run_on_cpu(task, worker);
+    double seconds = is_timed || is_rival ? clock_now() - start : 0;
     if (is_timed && code == 0)
-        models_observe(task->model, 0, task_work(task), clock_now() - start);
+        models_observe(task->model, 0, task_work(task), seconds);
     cpu_worker_end(worker, task, code);
+
+    /* Tasks that take less than moving the queue to another core are done soonest by one worker alone. */
+    if (is_rival)
+        worker->tiny_tasks = seconds < TINY_SECONDS ? worker->tiny_tasks + 1 : 0;
+    if (is_rival && worker->tiny_tasks >= MOST_TINY && !worker->agent.next) {
+        agent_finish(&worker->agent);
+        stand_aside(worker, PAUSES_ASIDE);
+    }
 }
 
 struct task *cpu_worker_find(heddle_worker *worker)
@@ -133,9 +151,7 @@ static bool search(heddle_worker *worker, struct task **task)
             deadline = deadline > 0 ? deadline : now + SEARCH_SECONDS;
             sched_yield();
         }
-        int pauses = PAUSES_PER_SEARCHER * peek(&runtime->searching_cpus);
-        while (pauses-- > 0 && !queue_length(&worker->queue) && !peek(&worker->is_nudged))
-            spin_pause(1);
+        stand_aside(worker, PAUSES_PER_SEARCHER * peek(&runtime->searching_cpus));
     }
     return true;
 }

@@ -35,7 +35,7 @@ static bool hand_over(struct task *task, struct queue *queue)
     if (queue->worker ? queue->worker != agent->worker : !(queue->devices & HOST_BIT) || queue->is_early)
         return false;
     if (queue->worker)
-        atomic_fetch_sub(&queue->placed, 1);
+        atomic_fetch_add(&queue->taken, 1);
     agent->next = task;
     agent->wants_next = false;
     return true;
@@ -156,9 +156,12 @@ struct task *worker_take(heddle_worker *worker, bool takes_shared)
     for (struct queue *queue; (queue = best_queue(worker, takes_shared));) {
         struct task *task = queue_pop(queue, queue->is_early && !worker->gpu);
         if (task && queue->worker)
-            atomic_fetch_sub(&queue->placed, 1);
-        if (task)
+            atomic_fetch_add(&queue->taken, 1);
+        if (task) {
+            worker->has_senior = !queue->worker && peek(&queue->last_taker) < worker->index;
+            poke(&queue->last_taker, worker->index);
             return task;
+        }
     }
     return NULL;
 }

@@ -107,6 +107,9 @@ static bool reserve_and_fetch(struct gpu *gpu, struct task *task)
 
 static struct task *take_next(struct gpu *gpu)
 {
+    bool may_ask_policy = gpu->has_news && gpu->runtime->chosen_policy->idle;
+    if (!may_ask_policy && !worker_has_queued(gpu->worker))
+        return NULL;
     /* To find company for a batchable task it looks further ahead, and leaves the window to limit what it issues. */
     bool gathers =
         gpu->batchable_count > 0 && gpu->reserved_count < MOST_GATHERED && gpu->reserved_seconds < GATHER_SECONDS;
@@ -114,7 +117,7 @@ static struct task *take_next(struct gpu *gpu)
         return NULL;
     bool takes_shared = gpu_room(gpu) > 0;
     struct task *task = worker_take(gpu->worker, takes_shared);
-    if (!task && gpu->has_news && takes_shared && !gpu_is_lost(gpu) && policy_idle(gpu->worker))
+    if (!task && may_ask_policy && takes_shared && !gpu_is_lost(gpu) && policy_idle(gpu->worker))
         task = worker_take(gpu->worker, true);
     return task;
 }

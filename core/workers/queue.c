@@ -6,7 +6,7 @@
 /* The low bits of a task's `queue` say where it is once it has left the inbox. They change under the queue's lock. */
 enum { IN_LIST = 1, IN_HEAP = 2, WHERE = 3 };
 
-enum { FIRST_BACKOFF = 128, LAST_BACKOFF = 1024 };
+enum { FIRST_BACKOFF = 16, LAST_BACKOFF = 64 };
 
 struct precedence task_precedence(const struct task *task)
 {
@@ -116,7 +116,7 @@ static struct task *first_task(struct queue *queue, bool only_ready)
 {
     /* Without priorities, newcomers can wait: leaving the inbox alone keeps it in the submitter's cache. */
     struct task *first = task_of(queue->in_order.first);
-    if (!first || queue->worker || peek(&task_runtime(first)->has_priorities))
+    if (!first || queue->keeps_order || peek(&task_runtime(first)->has_priorities))
         sort_inbox(queue);
     first = task_of(queue->in_order.first);
     if (queue->heap && (!first || goes_before(queue->heap, first)))
@@ -159,7 +159,7 @@ bool queue_remove(struct task *task)
     if (can_leave) {
         unlink_task(queue, task);
         if (queue->worker)
-            atomic_fetch_sub(&queue->placed, 1);
+            atomic_fetch_add(&queue->taken, 1);
     }
     lock_give(&queue->lock);
     return can_leave;

@@ -13,15 +13,18 @@ struct queue {
     /* Fixed. A queue is one worker's own, or is shared by the workers of a set of devices. */
     heddle_worker *worker;
     uint64_t devices;
-    bool is_early; /* Its tasks came before their predecessors had ended, so a CPU must check. */
+    bool is_early;    /* Its tasks came before their predecessors had ended, so a CPU must check. */
+    bool keeps_order; /* Even without priorities, a newcomer may overtake tasks that were submitted after it. */
     struct queue *next;
 
     alignas(CACHE_LINE) _Atomic(struct task *) inbox;
-    atomic_int placed; /* Tasks in a worker's own queue, and on their way to it. */
+    atomic_uint placed; /* Tasks sent to a worker's own queue so far, some maybe still on their way. */
 
     /* Tasks that come in order, as most do, cost a list's append; the others go into a pairing heap. */
     alignas(CACHE_LINE) struct lock lock;
     atomic_size_t length;
+    atomic_int last_taker; /* A worker's index. */
+    atomic_uint taken;     /* Of those placed. */
     struct list in_order;
     struct task *heap;
 };
@@ -47,9 +50,9 @@ void task_set_queue(struct task *task, struct queue *queue);
 /* At least this many tasks are in it. */
 static inline size_t queue_length(const struct queue *queue)
 {
-    /* In this order, since a task that leaves the inbox is counted before it does. */
-    bool has_mail = atomic_load(&queue->inbox);
-    return has_mail + atomic_load(&queue->length);
+    /* The inbox is left in the submitter's cache where it can be. A task that leaves it is counted before it does. */
+    size_t length = atomic_load(&queue->length);
+    return length ? length : atomic_load(&queue->inbox) ? 1 : atomic_load(&queue->length);
 }
 
 /* To task_queue(). Returns true unless an earlier push has still to be noticed, and has rung for that already. */

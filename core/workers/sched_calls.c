@@ -178,7 +178,8 @@ heddle_worker *heddle_sched_predecessor_gpu(const heddle_sched_task *task)
 
 bool heddle_sched_has_room(const heddle_worker *worker)
 {
-    return peek(&worker->room) > peek(&worker->queue.placed);
+    unsigned taken = peek(&worker->queue.taken);
+    return peek(&worker->room) > (int)(peek(&worker->queue.placed) - taken);
 }
 
 double heddle_sched_now(const heddle_runtime *runtime)

@@ -44,6 +44,7 @@ heddle_status workers_create(heddle_runtime *runtime, const heddle_config *confi
         const char *card = worker->gpu ? worker->gpu->card.pci_bus_id : NULL;
         worker->seat = runtime->topology ? topology_seat(runtime->topology, card) : (struct seat){-1, -1};
         worker->queue.worker = worker;
+        worker->queue.keeps_order = worker->gpu;
         worker->agent = (struct agent){.runtime = runtime, .worker = worker};
         poke(&worker->room, 1);
         if (worker->gpu)

@@ -27,6 +27,8 @@ struct heddle_worker {
     atomic_uint_least64_t tasks;
     struct agent agent;
     unsigned successors_run; /* In a row, without a look at the queues. */
+    bool has_senior;         /* A worker with a lower index took the task before its last one. */
+    unsigned tiny_tasks;     /* In a row, of those that it took behind such a worker. */
     void *scratch;
     size_t scratch_size;
 };
