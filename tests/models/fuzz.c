@@ -73,7 +73,7 @@ bool fuzz_machine_file(const char *text, size_t length)
         return false;
     }
     REQUIRE(machine.gpu_count >= 0 && machine.gpu_count <= HEDDLE_MAX_GPUS);
-    REQUIRE(machine.cpus >= 0 && machine.cpus <= HEDDLE_MAX_CPUS);
+    REQUIRE(machine.cpus >= HEDDLE_NONE && machine.cpus <= HEDDLE_MAX_CPUS);
     for (int i = 0; i < machine.gpu_count; i++) {
         const struct card *card = &machine.gpus[i].card;
         REQUIRE(memchr(card->model, '\0', sizeof card->model) && card->memory > 0 && card->sm > 0);
