@@ -133,10 +133,11 @@ static void destroy(heddle_runtime *runtime)
 /* Returns `status` with its message, whatever the destruction says meanwhile. */
 static heddle_status destroy_with(heddle_runtime *runtime, heddle_status status)
 {
-    char message[ERROR_SIZE];
-    snprintf(message, sizeof message, "%s", heddle_error());
+    struct saved_error saved;
+    error_save(&saved);
     destroy(runtime);
-    return fail(status, "%s", message);
+    error_restore(&saved);
+    return status;
 }
 
 heddle_status runtime_start(const heddle_config *config, size_t size, struct simulation *simulation,

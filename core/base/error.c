@@ -5,6 +5,7 @@
 #include <string.h>
 
 static _Thread_local char message[ERROR_SIZE];
+static _Thread_local int kernel_code;
 
 void error_set(const char *format, ...)
 {
@@ -14,6 +15,29 @@ void error_set(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     memcpy(message, text, strlen(text) + 1);
+    kernel_code = 0;
+}
+
+void error_set_code(int code)
+{
+    kernel_code = code;
+}
+
+int heddle_error_code(void)
+{
+    return kernel_code;
+}
+
+void error_save(struct saved_error *saved)
+{
+    memcpy(saved->message, message, strlen(message) + 1);
+    saved->code = kernel_code;
+}
+
+void error_restore(const struct saved_error *saved)
+{
+    memcpy(message, saved->message, strlen(saved->message) + 1);
+    kernel_code = saved->code;
 }
 
 const char *heddle_error(void)

@@ -9,6 +9,18 @@ enum { ERROR_SIZE = 1024 };
 /* Sets what heddle_error() returns, which may itself be one of the arguments. */
 void error_set(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 
+/* After error_set(), which clears it: what heddle_error_code() returns. */
+void error_set_code(int code);
+
+/* For work between a failure and its return, which may fail in turn. */
+struct saved_error {
+    char message[ERROR_SIZE];
+    int code;
+};
+
+void error_save(struct saved_error *saved);
+void error_restore(const struct saved_error *saved);
+
 /* Sets the message and yields `status`. A macro, so that analysers see which status comes back. */
 #define fail(status, ...) (error_set(__VA_ARGS__), (status))
 

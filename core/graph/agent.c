@@ -55,16 +55,13 @@ void task_end(struct agent *agent, struct task *task, heddle_status failure, int
 
 void task_explain(const heddle_kernel *kernel, heddle_status status, cause why)
 {
-    bool is_own = status != HEDDLE_CANCELLED && (kernel->operation == OP_TASK || status != HEDDLE_TASK_FAILED);
-    failure_explain(&kernel->runtime->failures, why, "");
-    if (is_own)
-        return;
-    if (kernel->operation == OP_TASK)
-        error_set("task \"%s\" was cancelled because %s", kernel->desc.name, heddle_error());
-    else if (status == HEDDLE_CANCELLED)
-        error_set("the acquire was released before it was granted");
+    if (kernel->operation == OP_TASK && status == HEDDLE_CANCELLED)
+        error_set("task \"%s\" was cancelled because ", kernel->desc.name);
+    else if (kernel->operation != OP_TASK && status == HEDDLE_TASK_FAILED)
+        error_set("the data is invalid until it is written anew, since its writer did not finish: ");
     else
-        error_set("the data is invalid until it is written anew, since its writer did not finish: %s", heddle_error());
+        error_set("%s", status == HEDDLE_CANCELLED ? "the acquire was not granted because " : "");
+    failure_explain(&kernel->runtime->failures, why, heddle_error());
 }
 
 static cause record_failure(const struct task *task)
@@ -82,6 +79,7 @@ static cause record_failure(const struct task *task)
                   name, place);
     else
         error_set("task \"%s\" lost its worker or its input: %s", name, gpus_first_loss(runtime));
+    error_set_code(task->failure == HEDDLE_TASK_FAILED ? task->code : 0);
     return failure_record(&runtime->failures, task->failure, true);
 }
 

@@ -12,6 +12,7 @@ cause failure_record(struct failures *failures, heddle_status status, bool is_re
     struct failure *failure = &failures->latest[number % FAILURES_KEPT];
     failure->number = number;
     failure->status = status;
+    failure->code = heddle_error_code();
     snprintf(failure->text, sizeof failure->text, "%.*s", FAILURE_TEXT_SIZE - 1, heddle_error());
     if (is_reported && failures->unreported++ == 0)
         failures->first_unreported = *failure;
@@ -34,6 +35,7 @@ void failure_explain(struct failures *failures, cause why, const char *prefix)
               : why == CAUSE_DISCARDED ? "the value was discarded"
               : failure->number == why ? failure->text
                                        : "a task failed, too many failures ago for its message to be kept");
+    error_set_code(failure->number == why ? failure->code : 0);
     lock_give(&failures->lock);
 }
 
@@ -41,20 +43,21 @@ heddle_status failure_report(struct failures *failures)
 {
     lock_take(&failures->lock);
     uint64_t failed = failures->unreported, cancelled = atomic_exchange(&failures->cancelled, 0);
-    heddle_status status = failures->first_unreported.status;
-    if (failed > 0)
-        error_set("%s", failures->first_unreported.text);
+    const struct failure *first = &failures->first_unreported;
+    heddle_status status = failed > 0 ? first->status : cancelled > 0 ? HEDDLE_CANCELLED : HEDDLE_OK;
+    if (failed > 0) {
+        error_set(failed + cancelled > 1 ? "%s (%" PRIu64 " failed in all, and %" PRIu64 " cancelled)" : "%s",
+                  first->text, failed, cancelled);
+        error_set_code(first->code);
+    }
     failures->unreported = 0;
     lock_give(&failures->lock);
 
-    if (failed > 1 || (failed == 1 && cancelled > 0))
-        error_set("%s (%" PRIu64 " failed in all, and %" PRIu64 " cancelled)", heddle_error(), failed, cancelled);
-    if (failed > 0)
-        return status;
-    if (cancelled == 0)
-        return HEDDLE_OK;
-    failure_explain(failures, peek(&failures->cancelled_by), "the last because ");
-    return fail(HEDDLE_CANCELLED, "tasks were cancelled, %" PRIu64 " in all: %s", cancelled, heddle_error());
+    if (failed == 0 && cancelled > 0) {
+        error_set("tasks were cancelled, %" PRIu64 " in all: the last because ", cancelled);
+        failure_explain(failures, peek(&failures->cancelled_by), heddle_error());
+    }
+    return status;
 }
 
 void warning_add(void *failures, const char *message)

@@ -15,6 +15,7 @@ enum { FAILURES_KEPT = 64, WARNINGS_KEPT = 64, FAILURE_TEXT_SIZE = 448 };
 struct failure {
     cause number;
     heddle_status status;
+    int code;
     char text[FAILURE_TEXT_SIZE];
 };
 

@@ -185,8 +185,9 @@ heddle_status order_leave(struct agent *agent, heddle_status status)
         agent_finish(agent);
         return status;
     }
-    char message[ERROR_SIZE]; /* Steps that fail tasks set the message too. */
-    snprintf(message, sizeof message, "%s", heddle_error());
+    struct saved_error saved;
+    error_save(&saved);
     agent_finish(agent);
-    return fail(status, "%s", message);
+    error_restore(&saved);
+    return status;
 }

@@ -54,8 +54,8 @@ static void wait_for_factor(heddle_runtime *runtime, const struct cholesky *matr
 {
     for (size_t j = 0; j < matrix->side; j++) {
         if (heddle_task_wait(matrix->potrfs[j]) == HEDDLE_TASK_FAILED)
-            fail("the matrix is not positive definite: a pivot in rows %zu to %zu is not positive (%s)",
-                 j * problem->tile + 1, j + 1 < matrix->side ? (j + 1) * problem->tile : problem->size, heddle_error());
+            fail("the matrix is not positive definite: the pivot in row %zu is not positive (%s)",
+                 j * problem->tile + (size_t)heddle_error_code(), heddle_error());
         heddle_task_release(matrix->potrfs[j]);
     }
     check(heddle_wait_all(runtime));

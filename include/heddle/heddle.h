@@ -64,6 +64,9 @@ HEDDLE_API const char *heddle_status_name(heddle_status status);
 /** The message of the calling thread's last failed call. It stays until the thread's next failed call. */
 HEDDLE_API const char *heddle_error(void);
 
+/** If that message tells of a kernel function's failure, the code that it failed with; otherwise 0. */
+HEDDLE_API int heddle_error_code(void);
+
 /** Told the final status of a task or an asynchronous call: exactly once, on one of Heddle's threads, where
  *  heddle_error() has the message. It holds up that worker and the task's successors, so keep it short. */
 typedef void (*heddle_callback)(heddle_status status, void *argument);

@@ -92,7 +92,7 @@ static void a_missing_diagonal_is_not_positive_definite(void **state)
     run(1, cpus, "cg a.mtx");
     assert_printed("not positive definite: entry (2, 2)");
     run(1, cpus, "cholesky a.mtx --tile 1");
-    assert_printed("not positive definite: a pivot in rows 2 to 2");
+    assert_printed("not positive definite: the pivot in row 2 is");
 }
 
 static void command_lines_are_checked(void **state)

@@ -57,7 +57,7 @@ static void cholesky_finds_the_bad_pivot(void **state)
     (void)state;
     write_dense_matrix(100, 70);
     run(1, machine, "cholesky dense.mtx --tile 16");
-    assert_printed("not positive definite: a pivot in rows 65 to 80");
+    assert_printed("not positive definite: the pivot in row 70 is");
     assert_false(printed("log determinant"));
 }
 

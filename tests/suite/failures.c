@@ -12,12 +12,15 @@ TEST(a_failure_cancels_what_reads_its_output_and_the_wait_names_it)
         EXPECT(HEDDLE_CANCELLED, heddle_task_wait(cancelled[1]));
         EXPECT(HEDDLE_CANCELLED, heddle_task_wait_for(cancelled[0], 0));
         EXPECT(HEDDLE_TASK_FAILED, heddle_task_wait_for(failed, 0));
+        assert_int_equal(heddle_error_code(), 4242);
         EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
         EXPECT_MESSAGE("fill");
         EXPECT_MESSAGE("4242");
         OK(heddle_wait_all(runtime));
         EXPECT(HEDDLE_TASK_FAILED, heddle_data_acquire(far, HEDDLE_READ));
+        assert_int_equal(heddle_error_code(), 4242);
         EXPECT(HEDDLE_INVALID, heddle_data_release(far));
+        assert_int_equal(heddle_error_code(), 0);
         EXPECT_ALL(unrelated, 7);
     }
 }
@@ -29,6 +32,7 @@ TEST(the_first_failure_is_the_one_reported)
     SUBMIT(NOTHING, EFFECTS(.code = 2222));
     EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
     EXPECT_MESSAGE("-1111");
+    assert_int_equal(heddle_error_code(), -1111);
 }
 
 TEST(a_failure_spares_its_inputs_and_later_overwrites)
