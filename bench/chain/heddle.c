@@ -47,11 +47,12 @@ void entrant_run(void)
     kernel = create_described_kernel(
         runtime, &(heddle_kernel_desc){.name = "increment", .cuda = increment_cuda, .is_capturable = true});
     counter = register_vector(runtime, &host_counter, 1, sizeof host_counter);
-    time_chain("submitted", submitted, read_counter);
 
+    /* Replay goes first: after the submitted chain, any graph in the process is slower, a bare one too. */
     check(heddle_record_begin(runtime));
     submit_all();
     check(heddle_record_end(runtime, &graph));
     time_chain("replayed", replayed, read_counter);
+    time_chain("submitted", submitted, read_counter);
     check(heddle_stop(runtime));
 }
