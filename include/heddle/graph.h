@@ -5,8 +5,9 @@
  * worked out when the recording ended.
  *
  * A graph becomes a CUDA graph if one GPU can run all its tasks and hold all their data, and their kernels are all
- * `is_capturable`. It must have no scratch, HEDDLE_READ_ON_HOST, overlapping handles of which one is written, more than
- * HEDDLE_MAX_ARGS handles, or launch, loop or branch inside. Any other graph is issued task by task, on any workers.
+ * `is_capturable` and none `holds_successors`. It must have no scratch, HEDDLE_READ_ON_HOST, overlapping handles of
+ * which one is written, more than HEDDLE_MAX_ARGS handles, or launch, loop or branch inside. Any other graph is issued
+ * task by task, on any workers.
  *
  * A capturable CUDA function is called for its graph's first launch, and after that only when the graph is captured,
  * which happens again if parameters or device addresses change. So it promises:
@@ -42,7 +43,8 @@ HEDDLE_API heddle_status heddle_record_end(heddle_runtime *runtime, heddle_graph
 HEDDLE_API heddle_status heddle_graph_launch(heddle_graph *graph);
 
 /** Submits `while (condition) body`. @p condition is one int, which @p body must write.
- *  Since the body may not run at all, what it writes also counts as read, where that has a value.
+ *  Since the body may not run at all, what it writes also counts as read, where that has a value; where it
+ *  has none, the value after no iterations is arbitrary.
  *  heddle_cancel_all() ends a loop between iterations, unless it is a CUDA graph that loops on the device. */
 HEDDLE_API heddle_status heddle_graph_repeat(heddle_graph *body, heddle_data *condition);
 
