@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-struct range {
+struct host_range {
     struct box_node addresses;
     void *start;
     size_t bytes;
@@ -38,7 +38,7 @@ bool buffer_allocate(struct buffer *buffer)
     return peek(&buffer->base) || buffer->bytes == 0;
 }
 
-static void range_destroy(struct range *range)
+static void range_destroy(struct host_range *range)
 {
     if (range->pinned_by)
         range->pinned_by->driver->unpin(range->pinned_by->device, range->start);
@@ -50,13 +50,13 @@ static void range_destroy(struct range *range)
 /* Takes over memory that it was told `is_allocated`, even on failure. */
 static heddle_status range_create(heddle_runtime *runtime, void *start, size_t bytes, bool is_allocated)
 {
-    struct range *range = malloc(sizeof *range);
+    struct host_range *range = malloc(sizeof *range);
     if (!range) {
         if (is_allocated)
             munmap(start, bytes);
         return fail_no_memory("a pinned range");
     }
-    *range = (struct range){
+    *range = (struct host_range){
         .addresses.box = box_of_bytes(start, bytes), .start = start, .bytes = bytes, .is_allocated = is_allocated};
     lock_take(&runtime->order);
     bool overlaps = boxes_find(runtime->host_ranges, &range->addresses.box, NULL, NULL);
@@ -120,7 +120,8 @@ static heddle_status range_remove(heddle_runtime *runtime, void *memory, bool is
         return status;
     struct box box = box_of_bytes(memory, 1);
     lock_take(&runtime->order);
-    struct range *range = CONTAINER(boxes_find(runtime->host_ranges, &box, NULL, NULL), struct range, addresses);
+    struct host_range *range =
+        CONTAINER(boxes_find(runtime->host_ranges, &box, NULL, NULL), struct host_range, addresses);
     if (!range || range->start != memory || range->is_allocated != is_allocated)
         status = fail(HEDDLE_INVALID, "%p is not the start of memory from %s", memory,
                       is_allocated ? "heddle_host_alloc()" : "heddle_host_pin()");
@@ -147,7 +148,7 @@ heddle_status heddle_host_unpin(heddle_runtime *runtime, void *memory)
 void host_memory_destroy(heddle_runtime *runtime)
 {
     while (runtime->host_ranges) {
-        struct range *range = CONTAINER(runtime->host_ranges, struct range, addresses);
+        struct host_range *range = CONTAINER(runtime->host_ranges, struct host_range, addresses);
         boxes_remove(&runtime->host_ranges, &range->addresses);
         range_destroy(range);
     }

@@ -3,9 +3,9 @@
 #ifndef CORE_REPLAY_GRAPH_H
 #define CORE_REPLAY_GRAPH_H
 
+#include "core/base/array.h"
 #include "core/gpu/gpu.h"
 #include "core/graph/order.h"
-#include "core/trace/array.h"
 
 #include <heddle/graph.h>
 

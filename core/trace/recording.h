@@ -5,7 +5,7 @@
 #ifndef CORE_TRACE_RECORDING_H
 #define CORE_TRACE_RECORDING_H
 
-#include "core/trace/array.h"
+#include "core/base/array.h"
 
 #include <heddle/heddle.h>
 
