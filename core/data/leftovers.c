@@ -36,7 +36,7 @@ heddle_status data_settle_all(heddle_runtime *runtime)
 {
     struct sweep sweep = {.agent.runtime = runtime};
     for (uint64_t last_id = UINT64_MAX;;) { /* Callbacks may submit more. */
-        heddle_status status = wait_for_all(runtime, HEDDLE_FOREVER);
+        heddle_status status = wait_for_all(runtime, HEDDLE_FOREVER, true);
         if (status)
             return status;
         lock_take(&runtime->order);

@@ -47,22 +47,40 @@ static void reach_successors(struct walk *walk, struct task *task)
         reach_holds(walk, ticket->thread);
 }
 
-heddle_status deadlock_check(heddle_runtime *runtime, bool (*is_blocked)(void *argument), void *argument)
+/* From what has been reached so far. It leaves no marks. */
+static bool would_hang(struct walk *walk, bool (*is_blocked)(void *argument), void *argument)
 {
-    struct walk walk = {.runtime = runtime};
-    reach_holds(&walk, thread_identity());
-    for (struct list_node *node = walk.reached.first; node; node = node->next)
-        reach_successors(&walk, task_of(node));
-    bool would_hang = walk.reached.first && (is_blocked ? is_blocked(argument) : walk.has_pending_task);
+    for (struct list_node *node = walk->reached.first; node; node = node->next)
+        reach_successors(walk, task_of(node));
+    bool hangs = walk->reached.first && (is_blocked ? is_blocked(argument) : walk->has_pending_task);
 
-    LIST_EACH (struct task, task, &walk.reached, node) {
+    LIST_EACH (struct task, task, &walk->reached, node) {
         task->is_marked = false;
         for (struct link *link = task_links(task), *end = link + task->link_count; link < end; link++)
             if (!(link->flags & LINK_EDGE))
                 link->epoch->is_marked = false;
     }
-    if (would_hang)
+    return hangs;
+}
+
+heddle_status deadlock_check(heddle_runtime *runtime, bool (*is_blocked)(void *argument), void *argument)
+{
+    struct walk walk = {.runtime = runtime};
+    reach_holds(&walk, thread_identity());
+    if (would_hang(&walk, is_blocked, argument))
         return fail(HEDDLE_INVALID, "the wait would never end: it depends on data that this thread has acquired; "
                                     "release that first (heddle_dump() shows what waits for what)");
+    return HEDDLE_OK;
+}
+
+heddle_status deadlock_check_all(heddle_runtime *runtime)
+{
+    struct walk walk = {.runtime = runtime};
+    LIST_EACH (struct ticket, hold, &runtime->holds, of_runtime)
+        if (atomic_load(&hold->is_answered))
+            reach(&walk, hold->task);
+    if (would_hang(&walk, NULL, NULL))
+        return fail(HEDDLE_INVALID, "the runtime cannot stop: tasks wait for an acquire that was never released; "
+                                    "release it first (heddle_dump() shows which)");
     return HEDDLE_OK;
 }

@@ -12,4 +12,7 @@ const void *thread_identity(void);
  * lock. */
 heddle_status deadlock_check(heddle_runtime *runtime, bool (*is_blocked)(void *argument), void *argument);
 
+/* HEDDLE_INVALID if any task waits for any acquire that has been granted. Under the order lock. */
+heddle_status deadlock_check_all(heddle_runtime *runtime);
+
 #endif

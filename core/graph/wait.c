@@ -78,6 +78,14 @@ static heddle_status check_own_acquires(heddle_runtime *runtime, const struct wa
     return status;
 }
 
+static heddle_status check_all_acquires(heddle_runtime *runtime)
+{
+    lock_take(&runtime->order);
+    heddle_status status = deadlock_check_all(runtime);
+    lock_give(&runtime->order);
+    return status;
+}
+
 heddle_status wait_until(heddle_runtime *runtime, const struct wait *wait)
 {
     if (isnan(wait->seconds))
@@ -98,6 +106,8 @@ heddle_status wait_until(heddle_runtime *runtime, const struct wait *wait)
                 return status;
             if (!is_inside_task)
                 policy_patrol(runtime, &patrol);
+            if (wait->is_alone && patrol.idle_looks > 1 && (status = check_all_acquires(runtime)))
+                return status;
             next_patrol = now + PATROL_SECONDS;
         }
         if (now < spin_end ? (sched_yield(), wait->is_over(wait->argument))
@@ -112,18 +122,20 @@ static bool nothing_is_pending(void *runtime)
     return pending_is_at_most(runtime, 0);
 }
 
-heddle_status wait_for_all(heddle_runtime *runtime, double seconds)
+heddle_status wait_for_all(heddle_runtime *runtime, double seconds, bool is_alone)
 {
-    return wait_until(
-        runtime, &(struct wait){
-                     .is_over = nothing_is_pending, .is_for_all_tasks = true, .argument = runtime, .seconds = seconds});
+    return wait_until(runtime, &(struct wait){.is_over = nothing_is_pending,
+                                              .is_for_all_tasks = true,
+                                              .is_alone = is_alone,
+                                              .argument = runtime,
+                                              .seconds = seconds});
 }
 
 heddle_status heddle_wait_all_for(heddle_runtime *runtime, double seconds)
 {
     heddle_status status = runtime_check(runtime);
     double since = !status && runtime->trace ? runtime_now(runtime) : 0;
-    if (status || (status = wait_for_all(runtime, seconds)))
+    if (status || (status = wait_for_all(runtime, seconds, false)))
         return status;
     if (runtime->trace)
         trace_waited(runtime, NULL, since);

@@ -12,6 +12,7 @@ struct wait {
     /* For deadlock_check(), if the wait can come to depend on the caller's own acquire. */
     bool (*is_blocked)(void *argument);
     bool is_for_all_tasks;
+    bool is_alone; /* No other thread of the program's is left to release an acquire. */
     void *argument;
     double seconds;
 };
@@ -23,7 +24,7 @@ heddle_status wait_check_thread(void);
 heddle_status wait_until(heddle_runtime *runtime, const struct wait *wait);
 
 /* Waits until no task is pending, and reports no failure of theirs. */
-heddle_status wait_for_all(heddle_runtime *runtime, double seconds);
+heddle_status wait_for_all(heddle_runtime *runtime, double seconds, bool is_alone);
 
 /* Has every waiting thread look again. */
 void wait_announce(heddle_runtime *runtime);

@@ -151,6 +151,19 @@ TEST(an_acquire_takes_only_the_three_plain_modes)
     EXPECT(HEDDLE_INVALID, heddle_data_acquire_async(x, HEDDLE_READ, NULL, NULL, NULL));
 }
 
+TEST(a_stop_behind_a_forgotten_hold_is_refused_and_loses_nothing)
+{
+    START(ANY_RIG);
+    heddle_data *x = vector(8, 1);
+    heddle_hold *hold;
+    OK(heddle_data_acquire_async(x, HEDDLE_READ, NULL, NULL, &hold));
+    add(x, 1, gpu(0));
+    EXPECT(HEDDLE_INVALID, heddle_stop(runtime));
+    EXPECT_MESSAGE("never released");
+    OK(heddle_hold_release(hold));
+    EXPECT_ALL(x, 2);
+}
+
 int test_acquires(void)
 {
     const struct CMUnitTest cases[] = {
@@ -162,6 +175,7 @@ int test_acquires(void)
         CASE(an_acquire_given_up_before_its_grant_loses_nothing),
         CASE(a_failed_acquire_is_told_so_and_a_writing_one_mends_the_data),
         CASE(an_acquire_takes_only_the_three_plain_modes),
+        CASE(a_stop_behind_a_forgotten_hold_is_refused_and_loses_nothing),
     };
     return RUN_CASES("acquires", cases);
 }
