@@ -173,7 +173,8 @@ stamp transfer_across(struct replica from, struct replica to)
         return 0;
     }
     struct stream *echo = &from.gpu->streams[LANE_PEER_OUT];
-    stream_wait(echo, stream_stamp(stream, number)); /* Refused only if the destination is lost, and wants nothing. */
+    if (stream_wait(echo, stream_stamp(stream, number))) /* The destination is lost, but may still do the copy. */
+        to.gpu->driver->drain(to.gpu->device);
     replica_block(from)->used[LANE_PEER_OUT] = stream_tick(echo);
     stream_mark(echo);
     worker_nudge(from.gpu->worker);
