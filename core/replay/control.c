@@ -135,6 +135,7 @@ static bool follow_condition(struct agent *agent, struct control *control)
     if (fetch.status || fetch.awaited)
         return !fetch.status && stream_park(agent, task, fetch.awaited);
 
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the fetch has given it host memory.
     int value = *(const int *)data_host_view(condition).ptr;
     if (call->kind == CALL_CHOOSE && (value < 0 || (size_t)value >= call->body_count)) {
         task->failure = HEDDLE_TASK_FAILED;
