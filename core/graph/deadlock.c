@@ -10,10 +10,13 @@ struct walk {
     bool has_pending_task;
 };
 
-const void *thread_identity(void)
+uint64_t thread_identity(void)
 {
-    static _Thread_local char identity;
-    return &identity;
+    static atomic_uint_least64_t threads;
+    static _Thread_local uint64_t identity;
+    if (!identity)
+        identity = atomic_fetch_add(&threads, 1) + 1;
+    return identity;
 }
 
 static void reach(struct walk *walk, struct task *task)
@@ -25,7 +28,7 @@ static void reach(struct walk *walk, struct task *task)
     list_append(&walk->reached, &task->node);
 }
 
-static void reach_holds(struct walk *walk, const void *thread)
+static void reach_holds(struct walk *walk, uint64_t thread)
 {
     LIST_EACH (struct ticket, hold, &walk->runtime->holds, of_runtime)
         if (hold->thread == thread && hold->is_granted)

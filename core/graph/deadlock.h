@@ -4,8 +4,8 @@
 
 #include "core/runtime.h"
 
-/* Tells the calling thread from all others. */
-const void *thread_identity(void);
+/* Never 0. Unlike a pthread_t it is not used again, so no thread inherits an ended one's acquires or recording. */
+uint64_t thread_identity(void);
 
 /* Marks every task and epoch that cannot end before this thread releases something, and asks `is_blocked` whether the
  * wait needs one of them; a NULL `is_blocked` stands for a wait for all tasks. HEDDLE_INVALID if so. Under the order

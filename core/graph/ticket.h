@@ -20,7 +20,7 @@ struct ticket {
     struct task *task; /* Which is still the same task if it has the same id. */
     uint64_t id;
     struct chain chain;    /* The one epoch that explicit dependencies wait for. */
-    const void *thread;    /* Whose blocking call this is, or NULL. */
+    uint64_t thread;       /* Whose blocking call this is, or 0. */
     bool blocks_thread;    /* That thread waits for the answer, with no timeout. */
     bool is_granted;       /* That thread has been told that it has the data. */
     heddle_data *acquired; /* The handle as it was given, which may have gone stale since. */

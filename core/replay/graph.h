@@ -76,7 +76,7 @@ struct capture {
 struct graph {
     struct slot slot;
     struct list_node node; /* Among the runtime's recordings, or its graphs. */
-    const void *thread;    /* That records it. */
+    uint64_t thread;       /* That records it. */
     uint64_t number;
 
     ARRAY(struct call) calls;

@@ -74,7 +74,7 @@ heddle_status heddle_record_end(heddle_runtime *runtime, heddle_graph **graph)
     }
     list_remove(&runtime->recordings, &recording->node);
     list_append(&runtime->graphs, &recording->node);
-    recording->thread = NULL;
+    recording->thread = 0;
     *graph = slot_handle(&recording->slot);
     return order_leave(&agent, HEDDLE_OK);
 }
