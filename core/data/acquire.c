@@ -161,17 +161,14 @@ heddle_status heddle_hold_wait_for(heddle_hold *hold, double seconds)
 
 heddle_status heddle_hold_release(heddle_hold *hold)
 {
-    struct ticket *ticket;
-    heddle_status status = ticket_check(hold, &ticket);
+    heddle_status status = handle_lock(hold, "hold", "it was released");
     if (status)
         return status;
+    struct ticket *ticket = handle_slot(hold);
     struct agent agent = {.runtime = ticket->slot.runtime};
-    lock_take(&agent.runtime->order);
-    if (!(status = ticket_check(hold, &ticket))) {
-        withdraw(ticket);
-        release(&agent, ticket);
-    }
-    return order_leave(&agent, status);
+    withdraw(ticket);
+    release(&agent, ticket);
+    return order_leave(&agent, HEDDLE_OK);
 }
 
 void holds_release_all(struct agent *agent)

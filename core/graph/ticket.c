@@ -117,12 +117,11 @@ heddle_status heddle_task_wait_for(heddle_task *task, double seconds)
 
 heddle_status heddle_task_cancel(heddle_task *task)
 {
-    struct ticket *ticket;
-    heddle_status status = ticket_check(task, &ticket);
+    heddle_status status = handle_lock(task, "task", "it was released");
     if (status)
         return status;
+    struct ticket *ticket = handle_slot(task);
     struct agent agent = {.runtime = ticket->slot.runtime};
-    lock_take(&agent.runtime->order);
     struct task *pending = ticket_task(ticket);
     unsigned char fate = FATE_OPEN;
     if (is_answered(ticket) || !pending)

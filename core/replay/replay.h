@@ -21,7 +21,7 @@ heddle_status recording_forbids(heddle_runtime *runtime, const char *what);
 /* The next step of a TASK_GRAPH that no GPU takes whole. */
 void control_step(struct agent *agent, struct task *task);
 
-/* Does a TASK_GRAPH's work on a GPU, as job_run() does another task's. */
+/* Does a TASK_GRAPH's work on a GPU, as job_run_flight() does another task's. */
 int graph_run(struct flight *flight);
 
 /* Once its flight has ended with a code: remembers which kernel gave that. Until then, the culprit is the graph. */
