@@ -99,3 +99,5 @@ if(Python3_FOUND)
              COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR}/bin --quick --repeat 1)
     add_test(NAME bench_runner COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_run.py)
 endif()
+
+add_subdirectories()

@@ -53,4 +53,4 @@ if(HEDDLE_HAVE_CUDA)
     target_link_libraries(product PRIVATE CUDA::cublas)
 endif()
 
-add_subdirectory(${PROJECT_SOURCE_DIR}/tests/examples ${PROJECT_BINARY_DIR}/tests/examples)
+add_subdirectories()

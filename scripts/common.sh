@@ -5,7 +5,7 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 # Installs those of the Debian packages that are missing, beyond the ones that every build needs.
 need() {
     local package missing=() as_root=()
-    set -- build-essential cmake ninja-build pkg-config libhwloc-dev libjansson-dev libyajl-dev \
+    set -- build-essential cmake ninja-build pkg-config libhwloc-dev libjansson-dev libyajl-dev libffi-dev \
         libopenblas-dev liblapacke-dev "$@"
     if ! command -v apt-get >/dev/null; then
         echo "This system has no apt; going on as if it had its equivalents of: $*" >&2

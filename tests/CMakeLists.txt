@@ -61,3 +61,5 @@ if(NOT HEDDLE_SANITIZE)
     add_test(NAME mutants COMMAND ${PROJECT_SOURCE_DIR}/scripts/mutate)
     set_tests_properties(mutants PROPERTIES TIMEOUT 600 LABELS heavy)
 endif()
+
+add_subdirectories()

@@ -1,11 +1,25 @@
-# The `heddle` command. It uses the library through its public headers.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_executable(heddle_command ${sources})
-add_subdirectory(recording)
-add_subdirectory(report)
-target_include_directories(heddle_command PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(heddle_command SYSTEM PRIVATE ${HEDDLE_NEEDS_INCLUDE_DIRS})
-target_link_libraries(heddle_command PRIVATE heddle::heddle heddle_recording heddle_report ${HEDDLE_NEEDS_LDFLAGS} m)
+# The `heddle` command: a folder for each subcommand, and for what several share. It uses the library through its public
+# headers, and has its own copy of a few plain parts of the core.
+set(plain base/array.c base/boxes.c base/units.c trace/edges.c trace/recording.c trace/text.c)
+list(TRANSFORM plain PREPEND ${PROJECT_SOURCE_DIR}/core/)
+add_library(heddle_tools STATIC ${plain})
+target_include_directories(heddle_tools PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(heddle_tools SYSTEM PUBLIC ${HEDDLE_NEEDS_INCLUDE_DIRS})
+target_link_libraries(heddle_tools PUBLIC heddle::heddle ${HEDDLE_NEEDS_LDFLAGS} m)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+target_sources(heddle_tools PRIVATE ${sources})
+add_subdirectories()
+
+file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */command.c)
+list(TRANSFORM commands REPLACE "(.*)/command.c" "X(\\1)")
+list(JOIN commands " " commands)
+file(CONFIGURE OUTPUT command_names.h CONTENT "#define COMMANDS(X) ${commands}\n")
+
+add_executable(heddle_command main.c)
+target_include_directories(heddle_command SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(heddle_command PRIVATE heddle_tools)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(heddle_command PROPERTIES OUTPUT_NAME heddle INSTALL_RPATH "$ORIGIN/${bin_to_lib}")

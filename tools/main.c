@@ -1,52 +1,33 @@
 /* The `heddle` command: finds the subcommand, and gives help. */
+#include "command_names.h"
 #include "tools/commands.h"
 
 #include <errno.h>
 #include <heddle/heddle.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const struct command {
-    const char *name, *arguments, *summary;
-    int (*run)(int argc, char **argv);
-} commands[] = {
-#define ENTRY(name, spelling, arguments, summary) {spelling, arguments, summary, name##_command},
-    COMMANDS(ENTRY)
-#undef ENTRY
-};
-
-enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
-
-int complain(int status, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("heddle: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    return status;
-}
-
-void forget_settings(void)
-{
-    char variable[64];
-    for (size_t i = 0; heddle_setting_help(i) != NULL; i++)
-        if (sscanf(heddle_setting_help(i), "%63[^=]", variable) == 1)
-            unsetenv(variable);
-}
+/* The build defines COMMANDS from the folders. */
+#define DECLARE(name) extern const struct command name##_command;
+#define ENTRY(name) &name##_command,
+COMMANDS(DECLARE)
+static const struct command *const commands[] = {COMMANDS(ENTRY) NULL};
 
 static void print_usage(FILE *stream, const struct command *command)
 {
-    fprintf(stream, "  heddle %s %s\n      %s\n", command->name, command->arguments, command->summary);
+    for (const char *form = command->arguments; *form; form += *form == '\n') {
+        int length = (int)strcspn(form, "\n");
+        fprintf(stream, "  heddle %s %.*s\n", command->name, length, form);
+        form += length;
+    }
+    fprintf(stream, "      %s\n", command->summary);
 }
 
 static void print_help(FILE *stream)
 {
     fputs("Heddle runs task graphs on a node's CPUs and GPUs.\n\nUsage:\n", stream);
-    for (size_t i = 0; i < COMMAND_COUNT; i++)
-        print_usage(stream, &commands[i]);
+    for (size_t i = 0; commands[i]; i++)
+        print_usage(stream, commands[i]);
     fputs("  heddle --help\n  heddle --version\n\nSettings, for this command and every program that uses Heddle:\n",
           stream);
     for (size_t i = 0; heddle_setting_help(i) != NULL; i++)
@@ -72,11 +53,12 @@ static int dispatch(int argc, char **argv)
         puts("heddle " HEDDLE_VERSION);
         return EXIT_SUCCESS;
     }
-    for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++) {
+    for (size_t i = 0; commands[i]; i++) {
+        const struct command *command = commands[i];
         if (strcmp(argv[0], command->name) != 0)
             continue;
         if (argc == 1 || !asks_help(argv[1]))
-            return command->run(argc, argv);
+            return command->execute(argc, argv);
         puts("Usage:");
         print_usage(stdout, command);
         return EXIT_SUCCESS;

@@ -1,6 +1,5 @@
 # Tests that run the example programs.
-pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
-if(NOT CMOCKA_FOUND)
+if(NOT TARGET cholesky)
     return()
 endif()
 

@@ -1,5 +1,5 @@
 /* `heddle model plot`: time against size on logarithmic axes, a panel for each kernel and a colour for each device. */
-#include "tools/model.h"
+#include "tools/model/model.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* `heddle model`: lists, shows, plots and resets the stored performance models. */
-#include "tools/model.h"
 #include "tools/commands.h"
+#include "tools/model/model.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -152,7 +152,7 @@ static int parse(int argc, char **argv, struct request *request)
     return EXIT_SUCCESS;
 }
 
-int model_command(int argc, char **argv)
+static int execute(int argc, char **argv)
 {
     static const struct action {
         const char *name;
@@ -180,3 +180,7 @@ int model_command(int argc, char **argv)
     heddle_store_close(store);
     return status;
 }
+
+const struct command model_command = {
+    "model", "list|show|plot|reset [[--] KERNEL | --links | --all] [--tag TAG] [--virtual] [--json]",
+    "Look at the stored performance models, draw them as SVG, or delete them", execute};

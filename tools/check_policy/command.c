@@ -1,5 +1,5 @@
 /* `heddle check-policy`: tries a policy on virtual machines, each time in a child, so that it may crash or hang. */
-#include "tools/check_policy.h"
+#include "tools/check_policy/trial.h"
 
 #include "core/base/units.h"
 #include "tools/commands.h"
@@ -110,7 +110,7 @@ static int try_all(struct check *check)
     return goes_on && check->failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int check_policy_command(int argc, char **argv)
+static int execute(int argc, char **argv)
 {
     struct check check = {0};
     long double seconds = DEFAULT_SECONDS;
@@ -137,3 +137,7 @@ int check_policy_command(int argc, char **argv)
     munmap(check.verdict, sizeof *check.verdict);
     return status;
 }
+
+const struct command check_policy_command = {"check-policy", "NAME|FILE.so [--limit SECONDS]",
+                                             "Try a scheduling policy on virtual machines, and name what it gets wrong",
+                                             execute};

@@ -1,6 +1,6 @@
 /* What the parts of `heddle simulate` share. */
-#ifndef TOOLS_SIMULATE_H
-#define TOOLS_SIMULATE_H
+#ifndef TOOLS_SIMULATE_SIMULATE_H
+#define TOOLS_SIMULATE_SIMULATE_H
 
 #include "core/trace/recording.h"
 

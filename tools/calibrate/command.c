@@ -1,6 +1,6 @@
 /* `heddle calibrate`: measures the links, or reruns a program until the estimates of its tasks are stable. */
 #include "tools/commands.h"
-#include "tools/model.h"
+#include "tools/model/model.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -189,7 +189,7 @@ static int calibrate_program(const struct request *request)
     }
 }
 
-int calibrate_command(int argc, char **argv)
+static int execute(int argc, char **argv)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -210,3 +210,7 @@ int calibrate_command(int argc, char **argv)
     }
     return request.program ? calibrate_program(&request) : calibrate_links(&request);
 }
+
+const struct command calibrate_command = {
+    "calibrate", "[--json] [--runs N] [-- PROGRAM ARGUMENT...]",
+    "Measure the links, or rerun a program until the estimates of its tasks are stable", execute};

@@ -1,5 +1,5 @@
 /* One trial of a policy: a random program, whose tasks are also run in order as they are submitted. */
-#include "tools/check_policy.h"
+#include "tools/check_policy/trial.h"
 
 #include <heddle/simulate.h>
 #include <stdarg.h>

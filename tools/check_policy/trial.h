@@ -1,6 +1,6 @@
 /* What the parts of `heddle check-policy` share. */
-#ifndef TOOLS_CHECK_POLICY_H
-#define TOOLS_CHECK_POLICY_H
+#ifndef TOOLS_CHECK_POLICY_TRIAL_H
+#define TOOLS_CHECK_POLICY_TRIAL_H
 
 #include <heddle/heddle.h>
 

@@ -174,7 +174,7 @@ static int print_json(const struct survey *survey)
     return EXIT_SUCCESS;
 }
 
-int info_command(int argc, char **argv)
+static int execute(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++)
         if (strcmp(argv[i], "--json") != 0)
@@ -190,3 +190,6 @@ int info_command(int argc, char **argv)
         complain(status, "%s", heddle_error());
     return heddle_stop(survey.runtime) == HEDDLE_OK ? status : complain(EXIT_FAILURE, "%s", heddle_error());
 }
+
+const struct command info_command = {"info", "[--json]",
+                                     "Show the workers, memories and links that a program would get", execute};

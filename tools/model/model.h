@@ -1,6 +1,6 @@
 /* What `heddle model` and `heddle calibrate` share: ways to print stored models. */
-#ifndef TOOLS_MODEL_H
-#define TOOLS_MODEL_H
+#ifndef TOOLS_MODEL_MODEL_H
+#define TOOLS_MODEL_MODEL_H
 
 #include <heddle/model.h>
 #include <jansson.h>

@@ -38,7 +38,7 @@ static int write_report(const struct recording *recording, enum form form)
     return error ? complain(EXIT_FAILURE, "cannot write the output: %s", strerror(error)) : EXIT_SUCCESS;
 }
 
-int report_command(int argc, char **argv)
+static int execute(int argc, char **argv)
 {
     const char *path = NULL;
     enum form form = AS_TEXT;
@@ -62,3 +62,6 @@ int report_command(int argc, char **argv)
     recording_free(&recording);
     return status;
 }
+
+const struct command report_command = {"report", "TRACE.json [--json | --html | --dot]",
+                                       "Show how a traced run used its devices, and what held it back", execute};

@@ -1,6 +1,6 @@
 /* Makes a recording's calls again on a simulated runtime, at the pace at which the program made them. */
 #include "tools/commands.h"
-#include "tools/simulate.h"
+#include "tools/simulate/simulate.h"
 
 #include <heddle/simulate.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* `heddle simulate`: replays a trace or a graph under each policy, and prints the makespans and the bytes moved. */
-#include "tools/simulate.h"
+#include "tools/simulate/simulate.h"
 
 #include "core/base/units.h"
 #include "core/trace/text.h"
@@ -114,7 +114,7 @@ static int compare(struct comparison *comparison, const char *path)
     return comparison->wants_json ? print_json(comparison) : print_table(comparison);
 }
 
-int simulate_command(int argc, char **argv)
+static int execute(int argc, char **argv)
 {
     static const struct option options[] = {{"machine", required_argument, NULL, 'm'},
                                             {"sched", required_argument, NULL, 's'},
@@ -148,3 +148,7 @@ int simulate_command(int argc, char **argv)
     recording_free(&comparison.recording);
     return status;
 }
+
+const struct command simulate_command = {"simulate",
+                                         "FILE [--machine FILE] [--sched NAME,./PLUGIN.so,...] [--first-run] [--json]",
+                                         "Replay a trace or a graph in virtual time, under each policy", execute};

@@ -1,5 +1,5 @@
 /* How long a recorded task takes on a simulated device, which the recording may never have seen. */
-#include "tools/simulate.h"
+#include "tools/simulate/simulate.h"
 
 #include <math.h>
 #include <stdlib.h>

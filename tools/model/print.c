@@ -1,7 +1,7 @@
 /* Stored models as text and as JSON. */
 #include "core/base/units.h"
 #include "tools/commands.h"
-#include "tools/model.h"
+#include "tools/model/model.h"
 
 #include <math.h>
 #include <stdlib.h>
