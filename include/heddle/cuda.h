@@ -35,6 +35,19 @@ HEDDLE_API void *heddle_cuda_stream_state(const heddle_job *job);
  *  At most once in a job. Returns 0, or a code for the CUDA function to return. */
 HEDDLE_API int heddle_cuda_fail_if(heddle_job *job, const int *code);
 
+/* ---- The program's own streams ----
+ * For data from heddle_data_register_on(), all of one GPU, and a stream of that GPU; NULL is the default stream. Each
+ * mode is READ, WRITE or READ_WRITE, and says what the stream's work does with the data. Where the data's home is the
+ * host or a virtual GPU, the calling thread stands in for the stream. */
+
+/** Tasks submitted from now on that use the data come after the work enqueued on @p stream so far. Does not wait. */
+HEDDLE_API heddle_status heddle_stream_hand_in(heddle_stream stream, const heddle_access *args, size_t count);
+
+/** Work enqueued on @p stream from now on comes after the tasks submitted so far that use the data, and finds its value
+ *  at home. Hand the data in again before the next task that uses it. This waits until the GPU has been given those
+ *  tasks, and so for any on CPUs before them, but not until it has run them. It reports the failures known by then. */
+HEDDLE_API heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *args, size_t count);
+
 #ifdef __cplusplus
 }
 #endif

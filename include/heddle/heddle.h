@@ -38,7 +38,8 @@ typedef struct heddle_worker heddle_worker; /**< A CPU core's thread or a GPU's.
 typedef struct heddle_kernel heddle_kernel; /**< What a task runs. Lives until heddle_stop(). */
 typedef struct heddle_data heddle_data;     /**< A buffer, or a rectangle of one. */
 typedef struct heddle_task heddle_task;     /**< A handle on a submitted task. */
-typedef struct heddle_hold heddle_hold;     /**< The token of an asynchronous acquire. */
+typedef struct heddle_group heddle_group;   /**< Tasks that are waited for, cancelled and reported on together. */
+typedef struct heddle_hold heddle_hold;     /**< The token of an asynchronous acquire, or of a deferred task. */
 typedef struct heddle_job heddle_job;       /**< What a kernel function sees of its task, until it returns. */
 
 /* ---- Errors ---- */
@@ -67,6 +68,10 @@ HEDDLE_API const char *heddle_error(void);
 /** If that message tells of a kernel function's failure, the code that it failed with; otherwise 0. */
 HEDDLE_API int heddle_error_code(void);
 
+/** Sets the calling thread's message as printf() would, and returns @p code. A kernel function that ends with
+ *  `return heddle_fail(code, ...)` has the message in the report of its task's failure. */
+HEDDLE_API int heddle_fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 /** Told the final status of a task or an asynchronous call: exactly once, on one of Heddle's threads, where
  *  heddle_error() has the message. It holds up that worker and the task's successors, so keep it short. */
 typedef void (*heddle_callback)(heddle_status status, void *argument);
@@ -85,6 +90,21 @@ typedef enum heddle_models {
     HEDDLE_MODELS_CALIBRATE  /**< As LEARN, but send tasks to each device whose estimate is not yet stable. */
 } heddle_models;
 
+typedef enum heddle_binding {
+    HEDDLE_BIND_CORES = 1, /**< Each worker stays on a core of its own, while there are enough. The default. */
+    HEDDLE_BIND_NONE       /**< The system places the workers, among the cores that Heddle may use. */
+} heddle_binding;
+
+/** Where the memory for data comes from: GPUs' pools, and temporaries on the host. Any thread may call the functions,
+ *  with a real GPU's context current. They must not call Heddle. */
+typedef struct heddle_allocator {
+    /** Returns memory of GPU number @p gpu or of HEDDLE_HOST, aligned to 256 and free of earlier work; or NULL. */
+    void *(*allocate)(int gpu, size_t bytes, void *context);
+    void (*free)(int gpu, void *memory, size_t bytes, void *context); /**< No work uses the memory any more. */
+    void *context;
+    void *reserved[3];
+} heddle_allocator;
+
 /** A field left zero takes the environment variable named beside it, and then the default. */
 typedef struct heddle_config {
     int cpus;            /**< HEDDLE_CPUS: CPU workers, or HEDDLE_NONE. Default: one per usable core. */
@@ -97,13 +117,20 @@ typedef struct heddle_config {
     size_t gpu_budget;
     const size_t *gpu_budgets; /**< Budgets of the first `gpu_budget_count` GPUs; a 0 leaves `gpu_budget` in force. */
     size_t gpu_budget_count;
-    heddle_eviction eviction; /**< HEDDLE_EVICTION: `needed-last` or `lru`. */
-    size_t pending_window;    /**< Past this many pending tasks, submit waits for room. Default: 65,536. */
-    size_t pending_cap;       /**< Where it cannot wait, it goes on up to this many. Default: 8,388,608. */
-    const char *home;         /**< HEDDLE_HOME: where models are stored. Default: `heddle` in the XDG cache. */
-    const char *tag;          /**< HEDDLE_TAG: keeps this machine's models apart from others' in a shared home. */
-    heddle_models models;     /**< HEDDLE_MODELS: `learn`, `frozen`, `private` or `calibrate`. */
-    const char *trace;        /**< HEDDLE_TRACE: the file that heddle_stop() writes a trace to. */
+    heddle_eviction eviction;   /**< HEDDLE_EVICTION: `needed-last` or `lru`. */
+    size_t pending_window;      /**< Past this many pending tasks, submit waits for room. Default: 65,536. */
+    size_t pending_cap;         /**< Where it cannot wait, it goes on up to this many. Default: 8,388,608. */
+    const char *home;           /**< HEDDLE_HOME: where models are stored. Default: `heddle` in the XDG cache. */
+    const char *tag;            /**< HEDDLE_TAG: keeps this machine's models apart from others' in a shared home. */
+    heddle_models models;       /**< HEDDLE_MODELS: `learn`, `frozen`, `private` or `calibrate`. */
+    const char *trace;          /**< HEDDLE_TRACE: the file that heddle_stop() writes a trace to. */
+    size_t trace_ring;          /**< HEDDLE_TRACE_RING: keep only about this many of the latest tasks. Default: all. */
+    const char *gpu_list;       /**< HEDDLE_GPU_LIST: the cards to use, by CUDA's numbers and in order, as in "2,0". */
+    const char *cores;          /**< HEDDLE_CORES: the processors to use, by the system's numbers, as in "0-7,16". */
+    heddle_binding binding;     /**< HEDDLE_BINDING: `cores` or `none`. */
+    heddle_allocator allocator; /**< Default: the drivers' own. */
+    /** HEDDLE_LEASE: wait for a lease (heddle/lease.h), use its GPUs alone, and keep it until heddle_stop(). */
+    const struct heddle_lease_desc *lease;
 } heddle_config;
 
 HEDDLE_API heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddle_runtime **runtime);
@@ -131,6 +158,32 @@ static inline heddle_status heddle_wait_all(heddle_runtime *runtime)
 
 /** Cancels every task submitted so far that has not started. Does not wait. */
 HEDDLE_API heddle_status heddle_cancel_all(heddle_runtime *runtime);
+
+/** Since the start. While tasks run, each figure is right for some moment of the call. */
+typedef struct heddle_counters {
+    uint64_t submitted; /**< With the tasks that Heddle adds for unregistrations, reductions and hints. */
+    uint64_t pending;
+    uint64_t failed;
+    uint64_t cancelled;
+    uint64_t refused; /**< Submits that said HEDDLE_BUSY. */
+    uint64_t buffers; /**< Registered or temporary, now. */
+    double seconds;
+} heddle_counters;
+
+HEDDLE_API heddle_status heddle_counters_read_sized(heddle_runtime *runtime, heddle_counters *counters, size_t size);
+
+/** Stops no worker. heddle_worker_describe() and heddle_link_describe() have each worker's and each link's counters. */
+static inline heddle_status heddle_counters_read(heddle_runtime *runtime, heddle_counters *counters)
+{
+    return heddle_counters_read_sized(runtime, counters, sizeof *counters);
+}
+
+/** Writes the trace so far to @p path while the tasks go on. The run must be traced. */
+HEDDLE_API heddle_status heddle_trace_save(heddle_runtime *runtime, const char *path);
+
+/** Gives the memory of GPU number @p gpu back, but for what pending tasks use. Values that it alone has go home first,
+ *  which it waits for. The pool grows again when tasks need it. */
+HEDDLE_API heddle_status heddle_trim(heddle_runtime *runtime, int gpu);
 
 /** Writes what each pending task and acquire is waiting for, oldest first, for a person to read. */
 HEDDLE_API heddle_status heddle_dump(heddle_runtime *runtime, FILE *stream);
@@ -270,6 +323,12 @@ HEDDLE_API int heddle_job_gpu(const heddle_job *job);
 HEDDLE_API heddle_worker *heddle_job_worker(const heddle_job *job);
 HEDDLE_API void *heddle_job_context(const heddle_job *job);
 
+/** In a function on a CPU worker: the task does not end when the function returns 0, but when any thread releases or
+ *  fails @p hold, as after outside I/O. The worker goes on to other tasks. Copy out the arguments' pointers, which stay
+ *  good until then; the job and its scratch do not. HEDDLE_INVALID on a GPU, and in a task that reduces or is recorded.
+ */
+HEDDLE_API heddle_status heddle_job_defer(heddle_job *job, heddle_hold **hold);
+
 /** A batch is the independent tasks that a GPU holds of one kernel, with arguments of the same shapes; their parameters
  *  may differ. The batch function gets the first one's job, and what it returns counts for all. Tasks that reduce, or
  *  have more than HEDDLE_MAX_BATCH_ARGS arguments, are never batched. Outside a batch function the size is 1. */
@@ -295,6 +354,8 @@ typedef enum heddle_mode {
 
 HEDDLE_API heddle_status heddle_data_register_sized(heddle_runtime *runtime, const heddle_view *view, size_t size,
                                                     heddle_data **data);
+HEDDLE_API heddle_status heddle_data_register_on_sized(heddle_runtime *runtime, int gpu, const heddle_view *view,
+                                                       size_t size, heddle_data **data);
 HEDDLE_API heddle_status heddle_data_temporary_sized(heddle_runtime *runtime, const heddle_view *shape, size_t size,
                                                      heddle_data **data);
 HEDDLE_API heddle_status heddle_data_view_sized(heddle_data *data, heddle_view *view, size_t size);
@@ -304,6 +365,16 @@ HEDDLE_API heddle_status heddle_data_view_sized(heddle_data *data, heddle_view *
 static inline heddle_status heddle_data_register(heddle_runtime *runtime, const heddle_view *view, heddle_data **data)
 {
     return heddle_data_register_sized(runtime, view, sizeof *view, data);
+}
+
+/** The same for the memory of GPU number @p gpu, which is then the data's home. Tasks on that GPU work in place, it
+ *  is never evicted and counts against no budget, and it holds the final value once unregistered. Other workers and
+ *  acquires get copies. See heddle/cuda.h for the program's own streams. A virtual GPU's memory is any of the host's.
+ */
+static inline heddle_status heddle_data_register_on(heddle_runtime *runtime, int gpu, const heddle_view *view,
+                                                    heddle_data **data)
+{
+    return heddle_data_register_on_sized(runtime, gpu, view, sizeof *view, data);
 }
 
 /** A buffer that Heddle allocates where it is first written. @p shape has no `ptr` or `stride`.
@@ -357,8 +428,12 @@ HEDDLE_API heddle_status heddle_data_acquire_async(heddle_data *data, heddle_mod
                                                    void *argument, heddle_hold **hold);
 HEDDLE_API heddle_status heddle_hold_wait_for(heddle_hold *hold, double seconds);
 
-/** Ends the acquire, or gives it up if it has not been granted yet. */
+/** Ends the deferred task or the acquire; or gives the acquire up if it has not been granted yet. */
 HEDDLE_API heddle_status heddle_hold_release(heddle_hold *hold);
+
+/** The same, as a failure with @p code (not 0): what was held for writing has no valid value. @p message may be NULL.
+ */
+HEDDLE_API heddle_status heddle_hold_fail(heddle_hold *hold, int code, const char *message);
 
 /** Allows HEDDLE_REDUCE on @p data. @p identity writes the neutral value to its argument 0, and @p combine adds its
  *  argument 1 to its argument 0. Consecutive reducing tasks run in parallel, each worker on its own partial. The next
@@ -422,6 +497,11 @@ typedef struct heddle_task_desc {
     double work;    /**< Its size in any unit that time grows with; models then learn from this, not from shapes. */
     heddle_callback callback;
     void *callback_argument;
+    heddle_group *group;
+    /** If it is cancelled, data that it would have updated, commuted on or reduced into stays valid without its part.
+     *  So that it never runs on bad input, it starts only once its predecessors have really ended. */
+    bool is_optional;
+    bool never_waits; /**< With `pending_window` tasks pending, submit says HEDDLE_BUSY instead of waiting for room. */
 } heddle_task_desc;
 
 /** In a heddle_task_desc: `HEDDLE_ARGS({x, HEDDLE_READ}, {y, HEDDLE_WRITE})`. */
@@ -469,6 +549,27 @@ HEDDLE_API heddle_status heddle_task_cancel(heddle_task *task);
 
 /** Frees the handle; the task goes on. A NULL or stale handle is ignored. */
 HEDDLE_API void heddle_task_release(heddle_task *task);
+
+/* ---- Groups ----
+ * The failures of a group's tasks are reported by the group, and not by heddle_wait_all(). A group orders nothing. */
+
+HEDDLE_API heddle_status heddle_group_create(heddle_runtime *runtime, heddle_group **group);
+
+/** Waits until none of its tasks is pending, for at most @p seconds, and reports on them as heddle_wait_all() does. The
+ *  group can then be used again. With 0 seconds it only looks, which is allowed inside a task too. */
+HEDDLE_API heddle_status heddle_group_wait_for(heddle_group *group, double seconds);
+
+static inline heddle_status heddle_group_wait(heddle_group *group)
+{
+    return heddle_group_wait_for(group, HEDDLE_FOREVER);
+}
+
+/** Cancels its tasks submitted so far that have not started. Does not wait. */
+HEDDLE_API heddle_status heddle_group_cancel(heddle_group *group);
+
+/** Frees the handle; the tasks go on, and what the group has not reported goes to heddle_wait_all(). A NULL or stale
+ *  handle is ignored. */
+HEDDLE_API void heddle_group_release(heddle_group *group);
 
 #ifdef __cplusplus
 }
