@@ -1,0 +1,63 @@
+/* The options by which every command is told what a job needs. */
+#ifndef TOOLS_NEEDS_NEEDS_H
+#define TOOLS_NEEDS_NEEDS_H
+
+#include <getopt.h>
+#include <heddle/lease.h>
+
+/* Start from NEEDS_DEFAULT. What was not given stays 0. */
+struct needs {
+    heddle_lease_desc lease; /* `count` is HEDDLE_NONE after --count 0: a job with no GPU. */
+    double timeout;          /* HEDDLE_FOREVER if not given, and 0 after --no-wait. */
+    int cores;
+    size_t host_memory;
+};
+
+#define NEEDS_DEFAULT ((struct needs){.timeout = HEDDLE_FOREVER})
+
+/* What getopt_long() returns. A command's own options stay below these. */
+enum needs_option {
+    NEEDS_SM = 0x1000,
+    NEEDS_MEMORY,
+    NEEDS_COUNT,
+    NEEDS_SHARE,
+    NEEDS_NO_WAIT,
+    NEEDS_TIMEOUT,
+    NEEDS_CORES,
+    NEEDS_HOST_MEMORY
+};
+
+/* Entries for a command's table of `struct option`. */
+#define NEEDS_OPTION(name, argument, value)                                                                            \
+    {                                                                                                                  \
+        name, argument##_argument, NULL, value                                                                         \
+    }
+#define NEEDS_GPU_OPTIONS                                                                                              \
+    NEEDS_OPTION("sm", required, NEEDS_SM), NEEDS_OPTION("memory", required, NEEDS_MEMORY),                            \
+        NEEDS_OPTION("count", required, NEEDS_COUNT), NEEDS_OPTION("share", no, NEEDS_SHARE)
+#define NEEDS_WAIT_OPTIONS NEEDS_OPTION("no-wait", no, NEEDS_NO_WAIT), NEEDS_OPTION("timeout", required, NEEDS_TIMEOUT)
+#define NEEDS_HOST_OPTIONS                                                                                             \
+    NEEDS_OPTION("cores", required, NEEDS_CORES), NEEDS_OPTION("host-memory", required, NEEDS_HOST_MEMORY)
+
+/* Takes one of those options with its value. On HEDDLE_INVALID, heddle_error() names the option and the way out. */
+heddle_status needs_set(struct needs *needs, int option, const char *value);
+
+/* After the last option: HEDDLE_INVALID if they contradict each other. */
+heddle_status needs_check(const struct needs *needs);
+
+/* For the `default:` of a loop over getopt_long(argc, argv, "+:", ...): takes one of those options, or complains of a
+ * bad value, a missing one or an unknown option. Returns 0 or EXIT_USAGE. */
+int needs_take(struct needs *needs, int option, char *const *argv);
+
+/* What was given, as arguments such as "--sm=8.0" that parse to the same. None needs quoting in a shell. */
+struct needs_arguments {
+    int count;
+    char text[7][48];
+};
+
+struct needs_arguments needs_format(const struct needs *needs);
+
+/* The exit status for a failed call: 69 for HEDDLE_NO_WORKER, 75 for HEDDLE_TIMEOUT and HEDDLE_BUSY, otherwise 1. */
+int needs_exit_status(heddle_status status);
+
+#endif
