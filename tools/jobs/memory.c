@@ -1,0 +1,39 @@
+/* Allocation that exits when it fails. */
+#include "tools/jobs/memory.h"
+
+#include "tools/commands.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void out_of_memory(void)
+{
+    exit(complain(EXIT_FAILURE, "there is not enough memory"));
+}
+
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory)
+        out_of_memory();
+    return memory;
+}
+
+void *duplicate(const void *items, size_t count, size_t size)
+{
+    void *copy = allocate(count, size);
+    return count ? memcpy(copy, items, count * size) : copy;
+}
+
+char *printed(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        out_of_memory();
+    return text;
+}

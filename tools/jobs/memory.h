@@ -1,0 +1,20 @@
+/* Memory for commands that can do nothing useful without it: they say so and exit. */
+#ifndef TOOLS_JOBS_MEMORY_H
+#define TOOLS_JOBS_MEMORY_H
+
+#include "core/base/array.h"
+
+#include <stdlib.h>
+
+_Noreturn void out_of_memory(void);
+
+/* Zeroed, and never NULL. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+void *duplicate(const void *items, size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+
+/* What printf() would print, to be freed. */
+char *printed(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull, malloc));
+
+#define APPEND(array, ...) (ARRAY_ADD(array, __VA_ARGS__) ? (void)0 : out_of_memory())
+
+#endif

@@ -1,0 +1,34 @@
+/* Finds the hosts that a command may use. */
+#ifndef TOOLS_LAUNCH_CLUSTER_H
+#define TOOLS_LAUNCH_CLUSTER_H
+
+#include <getopt.h>
+#include <heddle/discover.h>
+
+struct cluster_choice {
+    const char *hosts;   /* --hosts FILE */
+    const char *session; /* --session NAME */
+    bool is_local;       /* --local */
+};
+
+/* What getopt_long() returns, and entries for a command's table of `struct option`. */
+enum cluster_option { CLUSTER_HOSTS = 0x2000, CLUSTER_SESSION, CLUSTER_LOCAL };
+#define CLUSTER_OPTIONS                                                                                                \
+    {"hosts", required_argument, NULL, CLUSTER_HOSTS}, {"session", required_argument, NULL, CLUSTER_SESSION},          \
+    {                                                                                                                  \
+        "local", no_argument, NULL, CLUSTER_LOCAL                                                                      \
+    }
+#define CLUSTER_USAGE "[--hosts FILE] [--session NAME] [--local]"
+
+/* Whether `option` is one of those. If so, it is taken with its `optarg`. */
+bool cluster_take(struct cluster_choice *choice, int option);
+
+/* The first that applies: this machine with --local; the file with --hosts; the announced hosts with --session; the
+ * nodes of the Slurm allocation; the hosts announced in the session "default"; this machine. Only CUDA GPUs are kept.
+ * Returns 0 and at least one host, or complains and returns the exit status. */
+int cluster_find(const struct cluster_choice *choice, heddle_cluster **cluster);
+
+/* Whether cluster_find() gives the nodes of a Slurm allocation, where srun starts commands. */
+bool cluster_is_allocation(const struct cluster_choice *choice);
+
+#endif
