@@ -1,4 +1,4 @@
-/* Tells the program about workers and links. */
+/* Tells the program about workers, links and counters. */
 #include "core/base/sized.h"
 #include "core/memory/transfer.h"
 
@@ -23,6 +23,7 @@ heddle_status heddle_worker_describe_sized(const heddle_worker *worker, heddle_w
     heddle_worker_info ours = {.device = HEDDLE_CPU,
                                .index = worker->index,
                                .gpu = worker->gpu_index,
+                               .card = worker->gpu ? worker->gpu->card_number : -1,
                                .name = worker->name,
                                .model = worker->runtime->host.model,
                                .uuid = "",
@@ -55,4 +56,22 @@ heddle_status heddle_link_describe_sized(heddle_runtime *runtime, int from, int 
         return status;
     heddle_link_info ours = link_describe(runtime, from, to);
     return sized_write(info, size, &ours, sizeof ours, "heddle_link_info");
+}
+
+heddle_status heddle_counters_read_sized(heddle_runtime *runtime, heddle_counters *counters, size_t size)
+{
+    heddle_status status = runtime_check(runtime);
+    if (status)
+        return status;
+    uint64_t retired = atomic_load(&runtime->retired), submitted = atomic_load(&runtime->submitted);
+    heddle_counters ours = {.submitted = submitted,
+                            .pending = submitted - retired,
+                            .refused = peek(&runtime->refused),
+                            .buffers = peek(&runtime->buffer_count),
+                            .seconds = runtime_now(runtime)};
+    lock_take(&runtime->failures.lock);
+    ours.failed = runtime->failures.failed_tasks;
+    ours.cancelled = runtime->failures.cancelled_tasks;
+    lock_give(&runtime->failures.lock);
+    return sized_write(counters, size, &ours, sizeof ours, "heddle_counters");
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/sized.h"
 #include "core/data/operations.h"
+#include "core/graph/group.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/host.h"
@@ -76,6 +77,7 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
     runtime->started_at = clock_now();
     runtime->epochs.size = sizeof(struct epoch);
     runtime->tickets.size = sizeof(struct ticket);
+    runtime->groups.size = sizeof(struct group);
     runtime->data.size = sizeof(struct data);
     runtime->graph_slots.size = sizeof(struct graph);
     poke(&runtime->retired_goal, UINT64_MAX);
@@ -90,7 +92,7 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
     runtime->config = *config;
     if ((status = gpus_open(runtime, config)) ||
         (!runtime->simulation && (status = topology_open(runtime->gpu_count > 0 && !runtime->driver->is_virtual,
-                                                         &runtime->topology, &runtime->host))) ||
+                                                         config->cores, &runtime->topology, &runtime->host))) ||
         (status = workers_create(runtime, config)) || (status = open_models(runtime, config)))
         return status;
     size_t memories = (size_t)runtime->gpu_count + 1;
@@ -124,6 +126,7 @@ static void destroy(heddle_runtime *runtime)
         slab_destroy(&runtime->tasks[i]);
     slab_destroy(&runtime->epochs);
     slab_destroy(&runtime->tickets);
+    slab_destroy(&runtime->groups);
     slab_destroy(&runtime->data);
     slab_destroy(&runtime->graph_slots);
     free(runtime->traffic);
@@ -185,7 +188,8 @@ heddle_status heddle_stop(heddle_runtime *runtime)
     if (runtime->trace && (status = trace_write(runtime)))
         failure_record(&runtime->failures, status, true);
     struct simulation *simulation = runtime->simulation;
-    status = destroy_with(runtime, failure_report(&runtime->failures));
+    groups_pass_on_all(runtime);
+    status = destroy_with(runtime, failure_report(&runtime->failures, &runtime->failures.report));
     simulation_destroy(simulation);
     return status;
 }

@@ -69,19 +69,22 @@ struct heddle_runtime {
     /* The order of submission. The lock also covers handles, and the shape and the epochs of all data. */
     alignas(CACHE_LINE) struct lock order;
     uint64_t last_id, checks;
+    atomic_uint_least64_t buffer_count;
     atomic_uint_least64_t submitted;           /* Tasks that heddle_wait_all() waits for. */
     atomic_uint_least64_t unthrottled_up_to;   /* Until `submitted` is here, submit need not look at `retired`. */
     struct box_node *registered, *host_ranges; /* By address. */
     struct list holds, recordings, graphs;
     heddle_kernel *kernels;
-    struct slab tasks[TASK_SIZE_CLASSES], epochs, tickets, data, graph_slots;
+    struct slab tasks[TASK_SIZE_CLASSES], epochs, tickets, groups, data, graph_slots;
 
     /* Progress, as the program's waiting threads see it. */
     alignas(CACHE_LINE) atomic_uint_least64_t retired;
     atomic_uint_least64_t retired_goal; /* Reaching it is news. */
     atomic_uint news, listeners;
-    atomic_size_t acquires;     /* Not yet retired; they do not count as submitted. */
-    atomic_size_t doomed_bytes; /* Of temporaries that only wait for their last tasks. */
+    atomic_size_t acquires;        /* Not yet retired; they do not count as submitted. */
+    atomic_size_t deferred;        /* Tasks that wait for the program to end them. */
+    atomic_uint_least64_t refused; /* Submits that would not wait. */
+    atomic_size_t doomed_bytes;    /* Of temporaries that only wait for their last tasks. */
 
     alignas(CACHE_LINE) atomic_int sleeping_cpus;
     alignas(CACHE_LINE) atomic_int searching_cpus;

@@ -62,6 +62,17 @@ static heddle_status resolve_text(const struct setting *setting, void *field, co
     return HEDDLE_OK;
 }
 
+static heddle_status resolve_list(const struct setting *setting, void *field, const char *text)
+{
+    const char **list = field, *name = *list ? setting->field : setting->variable;
+    int numbers[HEDDLE_MAX_CPUS];
+    resolve_text(setting, field, text);
+    if (*list && !parse_list(*list, numbers, setting->most))
+        return fail(HEDDLE_INVALID, "%s is \"%.80s\"; give numbers below %d, each once, as in 0-3,8", name, *list,
+                    setting->most);
+    return HEDDLE_OK;
+}
+
 _Static_assert(sizeof(heddle_eviction) == sizeof(unsigned) && sizeof(heddle_models) == sizeof(unsigned), "a choice");
 
 static heddle_status resolve_choice(const struct setting *setting, void *field, const char *text)
@@ -90,6 +101,14 @@ static const struct setting settings[] = {
      .resolve = resolve_count, .most = HEDDLE_MAX_CPUS},
     {SETTING("HEDDLE_GPUS", gpus, "N", "use at most this many cards; 0 for none (default: all)"),
      .resolve = resolve_count, .most = HEDDLE_MAX_GPUS},
+    {SETTING("HEDDLE_CORES", cores, "LIST",
+             "the processors to use, as in 0-7,16 (default: the caller's affinity mask)"),
+     .resolve = resolve_list, .most = HEDDLE_MAX_CPUS},
+    {SETTING("HEDDLE_BINDING", binding, "RULE",
+             "cores (default) binds each worker to one; none leaves it to the system"),
+     .resolve = resolve_choice, .words = {"cores", "none"}},
+    {SETTING("HEDDLE_GPU_LIST", gpu_list, "LIST", "the cards to use, in order, as in 2,0 (default: all)"),
+     .resolve = resolve_list, .most = HEDDLE_MAX_GPUS},
     {SETTING("HEDDLE_SPLIT", split, "N", "logical GPUs per card, to test multi-GPU code on one (default: 1)"),
      .resolve = resolve_count, .least = 1, .most = HEDDLE_MAX_GPUS},
     {SETTING("HEDDLE_MACHINE", machine, "FILE", "a machine file, whose virtual GPUs replace the real ones"),
@@ -107,6 +126,8 @@ static const struct setting settings[] = {
     {SETTING("HEDDLE_MODELS", models, "MODE", "learn (default), frozen, private or calibrate"),
      .resolve = resolve_choice, .words = {"learn", "frozen", "private", "calibrate"}},
     {SETTING("HEDDLE_TRACE", trace, "FILE", "write a trace there when the runtime stops"), .resolve = resolve_text},
+    {SETTING("HEDDLE_TRACE_RING", trace_ring, "N", "keep only the latest N to 2N calls in the trace (default: all)"),
+     .resolve = resolve_count, .least = 1, .most = 1 << 28},
 };
 
 enum { SETTING_COUNT = sizeof settings / sizeof *settings };
@@ -125,6 +146,9 @@ heddle_status settings_resolve(heddle_config *config)
         return fail(HEDDLE_INVALID,
                     "heddle_config.gpu_budget_count is %zu, but gpu_budgets is NULL; set both or neither",
                     config->gpu_budget_count);
+    if (!config->allocator.allocate != !config->allocator.free)
+        return fail(HEDDLE_INVALID,
+                    "heddle_config.allocator has only one of `allocate` and `free`; set both or neither");
     if (config->policy != NULL)
         config->sched = NULL;
     if (config->split == 0)

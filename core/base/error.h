@@ -12,6 +12,9 @@ void error_set(const char *format, ...) __attribute__((format(printf, 1, 2), col
 /* After error_set(), which clears it: what heddle_error_code() returns. */
 void error_set_code(int code);
 
+/* Whether the message is heddle_fail()'s for a `code` that is not 0. True only once. */
+bool error_take_explanation(int code);
+
 /* For work between a failure and its return, which may fail in turn. */
 struct saved_error {
     char message[ERROR_SIZE];

@@ -43,6 +43,11 @@ static inline bool handle_is_live(const void *handle)
     return slot && peek(&slot->generation) == (uintptr_t)handle >> GENERATION_SHIFT;
 }
 
+static inline bool handle_is_of(const void *handle, const heddle_runtime *runtime)
+{
+    return handle_is_live(handle) && ((struct slot *)handle_slot(handle))->runtime == runtime;
+}
+
 /* Makes its handles stale. */
 static inline void slot_revoke(struct slot *slot)
 {

@@ -58,4 +58,11 @@ static inline void slab_give(struct slab *slab, void *object)
 void slab_batch_add(struct slab_batch *batch, struct slab *slab, void *object);
 void slab_batch_flush(struct slab_batch *batch);
 
+static inline void slab_return(struct slab *slab, void *object)
+{
+    struct slab_batch batch = {0};
+    slab_batch_add(&batch, slab, object);
+    slab_batch_flush(&batch);
+}
+
 #endif

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct unit {
@@ -106,6 +107,34 @@ bool parse_seconds(const char *text, double *seconds)
         return false;
     *seconds = (double)(quantity.number * unit_size(units, quantity.unit));
     return true;
+}
+
+static bool read_index(const char **text, long *index)
+{
+    char *end;
+    *text += strspn(*text, " \t");
+    bool has_digit = **text >= '0' && **text <= '9';
+    *index = strtol(*text, &end, 10);
+    *text = end + strspn(end, " \t\r\n");
+    return has_digit;
+}
+
+int parse_list(const char *text, int *numbers, int limit)
+{
+    int count = 0;
+    do {
+        long first, last;
+        if (!read_index(&text, &first))
+            return 0;
+        last = first;
+        if ((*text == '-' && (text++, !read_index(&text, &last))) || last < first || last >= limit)
+            return 0;
+        for (int number = (int)first; number <= last; numbers[count++] = number++)
+            for (int i = 0; i < count; i++)
+                if (numbers[i] == number)
+                    return 0;
+    } while (*text++ == ',');
+    return text[-1] ? 0 : count;
 }
 
 struct bytes_text format_bytes(size_t bytes)

@@ -18,6 +18,10 @@ bool parse_rate(const char *text, double *bytes_per_second);
 /* "10us", in ns, us, µs, ms or s. */
 bool parse_seconds(const char *text, double *seconds);
 
+/* "2,0" or "0-7, 16", in that order. Returns how many there are, or 0 for anything else: a repeat, or one that is not
+ * below `limit`, which is also the room in `numbers`. */
+int parse_list(const char *text, int *numbers, int limit);
+
 struct bytes_text {
     char text[24];
 };

@@ -2,19 +2,12 @@
 #include "core/data/operations.h"
 #include "core/data/reduction.h"
 #include "core/graph/deadlock.h"
-#include "core/graph/ticket.h"
+#include "core/graph/hold.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
 #include "core/replay/replay.h"
-#include "core/trace/trace.h"
 
 #include <math.h>
-
-static void leave_party(struct agent *agent, struct task *task)
-{
-    if (atomic_fetch_sub(&task_ticket(task)->parties, 1) == 1)
-        task_end(agent, task, HEDDLE_OK, HEDDLE_HOST);
-}
 
 void acquire_run(struct agent *agent, struct task *task)
 {
@@ -30,7 +23,7 @@ void acquire_run(struct agent *agent, struct task *task)
     publish(&task->stage, STAGE_RUNNING);
     ticket_call_back(task, fetch.status, peek(&task->cause));
     ticket_answer(task_ticket(task), fetch.status, peek(&task->cause));
-    leave_party(agent, task);
+    hold_leave(agent, task_ticket(task));
 }
 
 static heddle_status check_mode(const struct data *data, heddle_mode mode)
@@ -70,23 +63,6 @@ static heddle_status acquire_later(struct agent *agent, heddle_data *handle, hed
     return HEDDLE_OK;
 }
 
-/* Under the order lock. The task is alive until this has been called. */
-static void release(struct agent *agent, struct ticket *ticket)
-{
-    list_remove(&agent->runtime->holds, &ticket->of_runtime);
-    list_remove(&((struct data *)handle_slot(ticket->acquired))->holds, &ticket->of_data);
-    if (agent->runtime->trace)
-        trace_release(ticket);
-    leave_party(agent, ticket->task);
-    ticket_release(ticket);
-}
-
-/* False if it is too late: the acquire has been granted, or is about to be. */
-static bool withdraw(struct ticket *ticket)
-{
-    return atomic_compare_exchange_strong(&ticket->task->fate, &(unsigned char){FATE_OPEN}, FATE_CANCELLED);
-}
-
 heddle_status heddle_data_acquire_for(heddle_data *data, heddle_mode mode, double seconds)
 {
     struct data *locked;
@@ -106,13 +82,13 @@ heddle_status heddle_data_acquire_for(heddle_data *data, heddle_mode mode, doubl
     order_leave(&agent, HEDDLE_OK);
 
     status = ticket_wait(ticket, seconds);
-    if (status == HEDDLE_TIMEOUT && !withdraw(ticket))
+    if (status == HEDDLE_TIMEOUT && !hold_withdraw(ticket))
         status = ticket_wait(ticket, HEDDLE_FOREVER);
     lock_take(&agent.runtime->order);
     ticket->blocks_thread = false;
     ticket->is_granted = !status;
     if (status)
-        release(&agent, ticket);
+        hold_release(&agent, ticket);
     return order_leave(&agent, status);
 }
 
@@ -128,7 +104,7 @@ heddle_status heddle_data_release(heddle_data *data)
     for (struct list_node *node = slot->holds.last; node; node = node->previous) {
         struct ticket *ticket = CONTAINER(node, struct ticket, of_data);
         if (ticket->acquired == data && ticket->thread == thread_identity()) {
-            release(&agent, ticket);
+            hold_release(&agent, ticket);
             return order_leave(&agent, HEDDLE_OK);
         }
     }
@@ -152,27 +128,8 @@ heddle_status heddle_data_acquire_async(heddle_data *data, heddle_mode mode, hed
     return order_leave(&agent, status ? status : acquire_later(&agent, data, mode, &desc, hold));
 }
 
-heddle_status heddle_hold_wait_for(heddle_hold *hold, double seconds)
-{
-    struct ticket *ticket;
-    heddle_status status = ticket_check(hold, &ticket);
-    return status ? status : ticket_wait(ticket, seconds);
-}
-
-heddle_status heddle_hold_release(heddle_hold *hold)
-{
-    heddle_status status = handle_lock(hold, "hold", "it was released");
-    if (status)
-        return status;
-    struct ticket *ticket = handle_slot(hold);
-    struct agent agent = {.runtime = ticket->slot.runtime};
-    withdraw(ticket);
-    release(&agent, ticket);
-    return order_leave(&agent, HEDDLE_OK);
-}
-
 void holds_release_all(struct agent *agent)
 {
     LIST_EACH (struct ticket, ticket, &agent->runtime->holds, of_runtime)
-        release(agent, ticket);
+        hold_release(agent, ticket);
 }

@@ -28,6 +28,7 @@ static void free_handle(struct data *data)
             free(peek(&buffer->base));
         else if (buffer->bytes > 0)
             boxes_remove(&runtime->registered, &buffer->addresses);
+        poke(&runtime->buffer_count, peek(&runtime->buffer_count) - 1);
         pieces_destroy(runtime, buffer);
         free(buffer);
     }
@@ -74,6 +75,7 @@ static struct data *create_handle(heddle_runtime *runtime, struct buffer *buffer
     poke(&data->next_use, NO_NEXT_USE);
     if (!buffer->whole) {
         buffer->whole = data;
+        poke(&runtime->buffer_count, peek(&runtime->buffer_count) + 1);
         if (!buffer->is_temporary && buffer->bytes > 0)
             boxes_insert(&runtime->registered, &buffer->addresses);
     }

@@ -3,6 +3,7 @@
 
 #include "core/data/reduction.h"
 #include "core/graph/deadlock.h"
+#include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
 #include "core/replay/replay.h"
@@ -174,6 +175,8 @@ cause operation_leaves(const struct task *task, const struct link *link)
     enum operation operation = task->kernel->operation;
     if (operation == OP_DISCARD)
         return CAUSE_DISCARDED;
+    if (operation == OP_ACQUIRE && link->flags & LINK_WRITES && task_ticket(task)->failure)
+        return task_ticket(task)->failure;
     if (operation == OP_ACQUIRE && task->accesses[0].mode == HEDDLE_WRITE && peek(&task->fate) != FATE_CANCELLED)
         return peek(&task->cause);
     return link->input;

@@ -1,6 +1,7 @@
 /* Opens GPUs, gives them up when they fault, and closes them. */
 #include "core/gpu/gpu.h"
 
+#include "core/base/units.h"
 #include "core/gpu/timing.h"
 
 #include <stdlib.h>
@@ -120,6 +121,7 @@ static bool open_gpu(heddle_runtime *runtime, const heddle_config *config, int c
     gpu->runtime = runtime;
     gpu->driver = runtime->driver;
     gpu->index = runtime->gpu_count;
+    gpu->card_number = card;
     gpu->driver->describe(runtime->platform, card, &gpu->card);
     snprintf(gpu->identity, sizeof gpu->identity, part ? "%s/%d" : "%s", gpu->card.uuid, part);
 
@@ -154,8 +156,15 @@ heddle_status gpus_open(heddle_runtime *runtime, const heddle_config *config)
     heddle_status status = runtime->driver->open(config->machine, &runtime->platform, &cards, absence);
     if (*absence)
         warning_add(&runtime->failures, absence);
+    int listed[HEDDLE_MAX_GPUS], count = config->gpu_list ? parse_list(config->gpu_list, listed, HEDDLE_MAX_GPUS) : 0;
+    for (int i = 0; !status && i < count; i++)
+        if (listed[i] >= cards)
+            status =
+                fail(HEDDLE_INVALID, "HEDDLE_GPU_LIST or gpu_list names card %d, but there are %d, counted from 0%s%s",
+                     listed[i], cards, *absence ? ": " : "", absence);
     if (status || cards == 0)
         return status;
+    cards = count ? count : cards;
 
     int wanted = config->gpus > 0 && config->gpus < cards ? config->gpus : cards;
     if (wanted > HEDDLE_MAX_GPUS / config->split)
@@ -168,7 +177,7 @@ heddle_status gpus_open(heddle_runtime *runtime, const heddle_config *config)
         return fail_no_memory("the GPUs");
     for (int card = 0; card < cards && wanted > 0; card++) {
         int part = 0;
-        while (part < config->split && open_gpu(runtime, config, card, part, most_gpus))
+        while (part < config->split && open_gpu(runtime, config, count ? listed[card] : card, part, most_gpus))
             part++;
         wanted -= part > 0;
     }

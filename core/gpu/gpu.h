@@ -36,7 +36,7 @@ struct gpu {
     heddle_worker *worker;
     const struct driver *driver;
     struct driver_device *device;
-    int index;
+    int index, card_number;
     struct card card;
     char identity[64];
     device_set peers; /* That it copies from directly. */

@@ -5,6 +5,7 @@
 #include "core/data/reduction.h"
 #include "core/gpu/gpu.h"
 #include "core/graph/commute.h"
+#include "core/graph/group.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/replay/replay.h"
@@ -79,8 +80,10 @@ static cause record_failure(const struct task *task)
                   name, place);
     else
         error_set("task \"%s\" lost its worker or its input: %s", name, gpus_first_loss(runtime));
+    if (task->failure == HEDDLE_TASK_FAILED && peek(&task->note))
+        failure_append_note(&runtime->failures, peek(&task->note));
     error_set_code(task->failure == HEDDLE_TASK_FAILED ? task->code : 0);
-    return failure_record(&runtime->failures, task->failure, true);
+    return failure_count_failed(&runtime->failures, task_report(task), task->failure);
 }
 
 /* Settles a program's task: a predecessor's failure comes before its own. */
@@ -89,7 +92,7 @@ static heddle_status judge(struct task *task, cause *why)
     *why = peek(&task->cause);
     if (*why) {
         if (!(task->flags & TASK_COMBINES)) /* The program did not submit it, and has been told of the cause. */
-            failure_count_cancelled(&task_runtime(task)->failures, *why);
+            failure_count_cancelled(&task_runtime(task)->failures, task_report(task), *why);
         return HEDDLE_CANCELLED;
     }
     if (task->failure)
@@ -120,14 +123,18 @@ static void retire(struct agent *agent, struct task *task)
             ticket_call_back(task, status, why);
     }
 
+    /* An optional task that did not run has left alone whatever it would have read first. */
+    int spared = status == HEDDLE_CANCELLED && task->flags & TASK_OPTIONAL ? LINK_READS : 0;
     for (struct link *link = task_links(task), *end = link + task->link_count; link < end; link++)
         if (operation != OP_TASK)
             link_finished(agent, link, operation_leaves(task, link));
         else if (!(link->flags & LINK_EDGE))
-            link_finished(agent, link, link->flags & LINK_WRITES ? why : link->input);
+            link_finished(agent, link, (link->flags & (LINK_WRITES | spared)) == LINK_WRITES ? why : link->input);
 
     if (task_ticket(task))
         ticket_retire(task, status, why);
+    if (task_group(task))
+        group_disown(task_group(task));
     publish(&task->stage, STAGE_FREE);
     slab_batch_add(&agent->freed_tasks, &agent->runtime->tasks[task->size_class], task);
     if (operation == OP_ACQUIRE) {

@@ -19,26 +19,40 @@ struct failure {
     char text[FAILURE_TEXT_SIZE];
 };
 
+/* What a wait has yet to tell the program: of a group's tasks, or of all others. Under the failures' lock. */
+struct report {
+    uint64_t failed, cancelled;
+    cause cancelled_by; /* The last. */
+    struct failure first;
+};
+
 /* Fixed in size, so that reporting a lack of memory needs none. */
 struct failures {
     struct lock lock;
-    uint64_t count, unreported;
-    atomic_uint_least64_t cancelled; /* Since the last report. */
-    _Atomic(cause) cancelled_by;
-    struct failure first_unreported, latest[FAILURES_KEPT];
+    uint64_t count, failed_tasks, cancelled_tasks;
+    struct report report;
+    struct failure latest[FAILURES_KEPT];
     size_t warning_count;
     char warnings[WARNINGS_KEPT][FAILURE_TEXT_SIZE];
 };
 
 /* Keeps heddle_error()'s message as a cause; if `is_reported`, heddle_wait_all() will tell of it. */
 cause failure_record(struct failures *failures, heddle_status status, bool is_reported);
-void failure_count_cancelled(struct failures *failures, cause why);
+
+/* The same for a task, whose report may be its group's. */
+cause failure_count_failed(struct failures *failures, struct report *report, heddle_status status);
+void failure_count_cancelled(struct failures *failures, struct report *report, cause why);
+
+/* Keeps heddle_error()'s message for a short while, under a number that is never 0; and adds a kept one to it. */
+uint16_t failure_keep_note(struct failures *failures);
+void failure_append_note(struct failures *failures, uint16_t note);
 
 /* Sets the message to `prefix` and then the cause, in words. */
 void failure_explain(struct failures *failures, cause why, const char *prefix);
 
-/* The first failure since the last call, as heddle_wait_all() reports it. */
-heddle_status failure_report(struct failures *failures);
+/* Empties the report: into a status and a message, or into the runtime's own. */
+heddle_status failure_report(struct failures *failures, struct report *report);
+void failure_pass_on(struct failures *failures, struct report *report);
 
 /* `failures` is a struct failures. */
 void warning_add(void *failures, const char *message);

@@ -2,6 +2,7 @@
 #include "core/graph/order.h"
 
 #include "core/data/reduction.h"
+#include "core/graph/group.h"
 #include "core/graph/ticket.h"
 #include "core/models/models.h"
 #include "core/trace/trace.h"
@@ -52,7 +53,7 @@ static struct shape_model *find_model(const struct request *request, double work
 static struct task *build(heddle_runtime *runtime, const struct request *request, const heddle_task_desc *desc)
 {
     size_t members = count_members(request), link_count = members + desc->after_count;
-    bool has_extras = request->ticket || desc->callback || desc->scratch || desc->work > 0;
+    bool has_extras = request->ticket || desc->callback || desc->group || desc->scratch || desc->work > 0;
     size_t bytes = link_count * sizeof(struct link) + has_extras * sizeof(struct extras) + desc->params_size;
     struct task *task = task_allocate(runtime, request->access_count, bytes);
     if (!task)
@@ -77,6 +78,7 @@ static struct task *build(heddle_runtime *runtime, const struct request *request
         *task_extras(task) = (struct extras){.callback = desc->callback,
                                              .callback_argument = desc->callback_argument,
                                              .ticket = request->ticket,
+                                             .group = handle_slot(desc->group),
                                              .scratch = desc->scratch,
                                              .work = desc->work};
     if (desc->params_size)
@@ -162,6 +164,8 @@ bool order_append(struct agent *agent, const struct request *request)
         trace_submitted(task, request);
     if (request->ticket)
         ticket_attach(request->ticket, task);
+    if (desc->group)
+        atomic_fetch_add(&task_group(task)->owners, 1);
     if (task->kernel->operation == OP_ACQUIRE)
         atomic_fetch_add(&runtime->acquires, 1);
     else

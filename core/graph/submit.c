@@ -174,8 +174,11 @@ static heddle_status check_request(struct request *request, struct check *check)
             bytes = pool_add_size(bytes, data_bytes(access->data));
     }
     for (size_t i = 0; i < desc->after_count; i++)
-        if (!handle_is_live(desc->after[i]) || ((struct slot *)handle_slot(desc->after[i]))->runtime != runtime)
+        if (!handle_is_of(desc->after[i], runtime))
             return refuse(HEDDLE_INVALID, "has a handle that is NULL, released or another runtime's as after[%zu]", i);
+    if (desc->group && !handle_is_of(desc->group, runtime))
+        return refuse(HEDDLE_INVALID, "names a group that %s", "was released, or is another runtime's");
+    request->flags |= desc->is_optional ? TASK_OPTIONAL | TASK_SETTLES : 0;
 
     request->fits = gpus_with_room(runtime, fits, bytes) & peek(&runtime->alive);
     return request->fits ? HEDDLE_OK : explain_no_worker(desc, fits, bytes);
@@ -192,9 +195,9 @@ static heddle_status submit_locked(struct agent *agent, const heddle_task_desc *
     heddle_status status = read_args(desc, access_size, check.number, accesses);
     if (status || (status = check_request(&request, &check)))
         return status;
-    if (check.recording && (handle || desc->callback || desc->after_count))
+    if (check.recording && (handle || desc->callback || desc->after_count || desc->group || desc->is_optional))
         return refuse(HEDDLE_INVALID, "is being recorded, so it can have no %s; order tasks by their data",
-                      "handle, callback or `after`");
+                      "handle, callback, `after`, `group` or `is_optional`");
     if (check.recording)
         return recording_add_task(check.recording, &request);
 
@@ -228,7 +231,7 @@ heddle_status heddle_submit_sized(const heddle_task_desc *desc, size_t size, siz
         return fail(HEDDLE_INVALID, "the task has no kernel; set one that heddle_kernel_create() made");
     struct agent agent = {.runtime = desc->kernel->runtime};
     if ((status = runtime_check(agent.runtime)) || (status = check_desc(desc)) ||
-        (status = wait_for_room(agent.runtime)))
+        (status = desc->never_waits ? wait_refuse_if_full(agent.runtime) : wait_for_room(agent.runtime)))
         return status;
     if (agent.runtime->simulation)
         simulation_charge_submit(agent.runtime);

@@ -1,6 +1,8 @@
 /* Tasks' memory, and the race between starting a task and cancelling it. */
 #include "core/graph/task.h"
 
+#include "core/graph/group.h"
+
 enum { SIZE_STEP = 32, STEPPED_CLASSES = 32, CLASSES_PER_DOUBLING = 4 };
 
 void tasks_init(heddle_runtime *runtime)
@@ -48,6 +50,7 @@ bool task_is_doomed(struct task *task)
 {
     bool is_programs = task->kernel->operation == OP_TASK && !(task->flags & TASK_COMBINES);
     bool is_swept = is_programs && task->id <= peek(&task_runtime(task)->cancelled_up_to);
+    is_swept |= task_group(task) && task->id <= peek(&task_group(task)->cancelled_up_to);
     if ((is_swept || peek(&task->fate) == FATE_CANCELLED) && !peek(&task->cause))
         poke(&task->cause, CAUSE_CANCELLED);
     return peek(&task->cause) != 0;

@@ -48,6 +48,7 @@ struct extras {
     alignas(16) heddle_callback callback;
     void *callback_argument;
     struct ticket *ticket;
+    struct group *group;
     size_t scratch;
     struct block *scratch_block;
     double work;
@@ -77,7 +78,8 @@ enum task_flag {
     TASK_REDUCES = 32,
     TASK_COMBINES = 64, /* Two partials, or the last one and the data. */
     TASK_IGNORED = 128, /* By the policy. */
-    TASK_GRAPH = 256    /* A recorded graph's launch, loop or branch. */
+    TASK_GRAPH = 256,   /* A recorded graph's launch, loop or branch. */
+    TASK_OPTIONAL = 512
 };
 
 /* The two halves of a count of predecessors, or of an epoch's members. */
@@ -119,6 +121,7 @@ struct task {
 
     uint8_t size_class;
     bool is_marked; /* Under the order lock. */
+    atomic_ushort note; /* The program's words on its failure. */
     void *policy_word;
     alignas(16) struct access accesses[]; /* Then links, extras and parameters. */
 };
@@ -150,6 +153,11 @@ static inline void *task_params(const struct task *task)
 static inline struct ticket *task_ticket(const struct task *task)
 {
     return task->flags & TASK_EXTRAS ? task_extras(task)->ticket : NULL;
+}
+
+static inline struct group *task_group(const struct task *task)
+{
+    return task->flags & TASK_EXTRAS ? task_extras(task)->group : NULL;
 }
 
 static inline size_t task_scratch(const struct task *task)

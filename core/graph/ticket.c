@@ -28,20 +28,17 @@ void ticket_attach(struct ticket *ticket, struct task *task)
     poke(&ticket->owners, 2);
 }
 
-static void disown(struct ticket *ticket)
+void ticket_disown(struct ticket *ticket)
 {
-    if (atomic_fetch_sub(&ticket->owners, 1) == 1 && slot_is_reusable(&ticket->slot)) {
-        struct slab_batch batch = {0};
-        slab_batch_add(&batch, &ticket->slot.runtime->tickets, ticket);
-        slab_batch_flush(&batch);
-    }
+    if (atomic_fetch_sub(&ticket->owners, 1) == 1 && slot_is_reusable(&ticket->slot))
+        slab_return(&ticket->slot.runtime->tickets, ticket);
 }
 
 void ticket_release(struct ticket *ticket)
 {
     slot_revoke(&ticket->slot);
     chain_destroy(ticket->slot.runtime, &ticket->chain);
-    disown(ticket);
+    ticket_disown(ticket);
 }
 
 struct task *ticket_task(const struct ticket *ticket)
@@ -79,7 +76,7 @@ void ticket_retire(struct task *task, heddle_status status, cause why)
 {
     if (task->kernel->operation == OP_TASK)
         ticket_answer(task_ticket(task), status, why);
-    disown(task_ticket(task));
+    ticket_disown(task_ticket(task));
 }
 
 static bool is_answered(void *ticket)

@@ -13,8 +13,10 @@ struct ticket {
     atomic_bool is_answered;
     heddle_status status;
     cause why;
-    atomic_int owners;  /* The program and the task. */
-    atomic_int parties; /* An acquire ends with the second of its answer and its release. */
+    atomic_int owners; /* The program and the task. */
+    atomic_int
+        parties;   /* A hold's task ends with the second of its release, and its answer or its function's return. */
+    cause failure; /* That the program ended an acquire with. */
 
     /* Under the order lock. */
     struct task *task; /* Which is still the same task if it has the same id. */
@@ -31,6 +33,9 @@ struct ticket {
 struct ticket *ticket_create(heddle_runtime *runtime);
 void ticket_attach(struct ticket *ticket, struct task *task);
 void ticket_release(struct ticket *ticket);
+
+/* The task has no more use for it. No lock is needed. */
+void ticket_disown(struct ticket *ticket);
 
 /* Its task, unless that is long gone. Under the order lock. */
 struct task *ticket_task(const struct ticket *ticket);

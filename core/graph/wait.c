@@ -139,7 +139,7 @@ heddle_status heddle_wait_all_for(heddle_runtime *runtime, double seconds)
         return status;
     if (runtime->trace)
         trace_waited(runtime, NULL, since);
-    return failure_report(&runtime->failures);
+    return failure_report(&runtime->failures, &runtime->failures.report);
 }
 
 void wait_count_doomed(heddle_runtime *runtime, size_t bytes)
@@ -175,7 +175,8 @@ static bool wait_while_advancing(heddle_runtime *runtime)
         uint64_t latest = workers_progress(runtime);
         if (latest != progress)
             last_progress = clock_now();
-        idle_looks = latest == progress && workers_are_idle(runtime) ? idle_looks + 1 : 0;
+        bool is_idle = latest == progress && workers_are_idle(runtime) && !peek(&runtime->deferred);
+        idle_looks = is_idle ? idle_looks + 1 : 0;
         progress = latest;
         bool may_go_on = count_pending(runtime) < runtime->config.pending_cap;
         if (idle_looks == 2 || clock_now() - last_progress > (may_go_on ? 1 : 5) * STALL_SECONDS)
@@ -184,11 +185,24 @@ static bool wait_while_advancing(heddle_runtime *runtime)
     return true;
 }
 
+static bool is_full(heddle_runtime *runtime)
+{
+    return count_pending(runtime) >= runtime->config.pending_window || peek(&runtime->doomed_bytes) > MOST_DOOMED_BYTES;
+}
+
+heddle_status wait_refuse_if_full(heddle_runtime *runtime)
+{
+    if (!is_full(runtime))
+        return HEDDLE_OK;
+    atomic_fetch_add(&runtime->refused, 1);
+    return fail(HEDDLE_BUSY, "the window of %zu pending tasks is full; drop the task, or submit it again later",
+                runtime->config.pending_window);
+}
+
 heddle_status wait_throttled(heddle_runtime *runtime)
 {
     uint64_t window = runtime->config.pending_window, cap = runtime->config.pending_cap;
-    bool has_space = count_pending(runtime) < window && peek(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES;
-    if (!has_space && !is_inside_task && !wait_while_advancing(runtime)) {
+    if (is_full(runtime) && !is_inside_task && !wait_while_advancing(runtime)) {
         /* Each stall doubles the allowance, so that few are spent on the way to the cap. */
         window = 2 * count_pending(runtime) > window ? 2 * count_pending(runtime) : window;
     }

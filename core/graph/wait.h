@@ -38,6 +38,9 @@ static inline heddle_status wait_for_room(heddle_runtime *runtime)
     return peek(&runtime->submitted) < peek(&runtime->unthrottled_up_to) ? HEDDLE_OK : wait_throttled(runtime);
 }
 
+/* The same for a submit that never waits: HEDDLE_BUSY. */
+heddle_status wait_refuse_if_full(heddle_runtime *runtime);
+
 /* Whether the hard cap leaves room for a hint, which never waits. */
 static inline bool wait_has_space(heddle_runtime *runtime)
 {

@@ -1,6 +1,7 @@
 /* A CPU worker: takes a ready task, brings its data home, runs it; and spins briefly before it sleeps. */
 #include "core/data/reduction.h"
 #include "core/graph/commute.h"
+#include "core/graph/hold.h"
 #include "core/memory/residency.h"
 #include "core/models/models.h"
 #include "core/trace/trace.h"
@@ -78,8 +79,13 @@ void cpu_worker_end(heddle_worker *worker, struct task *task, int code)
     if (worker->runtime->trace)
         trace_ended(worker);
     poke(&worker->room, 1);
-    task->code = code;
-    task_end(agent, task, code ? HEDDLE_TASK_FAILED : HEDDLE_OK, HEDDLE_HOST);
+    if (worker->hold) {
+        hold_returned(agent, worker->hold, code);
+        worker->hold = NULL;
+    } else {
+        task->code = code;
+        task_end(agent, task, code ? HEDDLE_TASK_FAILED : HEDDLE_OK, HEDDLE_HOST);
+    }
     agent->wants_next = true;
     agent_run(agent);
     agent->wants_next = false;

@@ -2,6 +2,7 @@
 #include "core/workers/job.h"
 
 #include "core/data/reduction.h"
+#include "core/graph/hold.h"
 #include "core/graph/wait.h"
 
 #include <heddle/cuda.h>
@@ -9,6 +10,7 @@
 
 struct heddle_job {
     const heddle_kernel *kernel;
+    struct task *task; /* NULL for a reduction's identity, and within a graph that a GPU took whole. */
     struct job_site site;
     const heddle_view *views;
     size_t view_count;
@@ -38,7 +40,7 @@ static int find_state(heddle_job *job)
         if (!(entry = malloc(sizeof *entry)))
             return CODE_NO_MEMORY;
         *entry = (struct stream_state){.kind = kind, .stream = job->site.stream, .next = gpu->states};
-        int code = kind->create(heddle_cuda_stream(job), &entry->state);
+        int code = kind->create(heddle_cuda_stream(job), kind->context, &entry->state);
         if (code) {
             free(entry);
             return code;
@@ -74,6 +76,18 @@ static int call(heddle_job *job)
     return code ? code : job->batch ? desc->cuda_batch(job) : desc->cuda(job);
 }
 
+/* If the function has put its failure into words, they stay with the tasks. */
+static int call_for_tasks(heddle_job *job)
+{
+    int code = call(job);
+    if (!code || !error_take_explanation(code))
+        return code;
+    uint16_t note = failure_keep_note(&job->kernel->runtime->failures);
+    for (size_t i = 0; i < heddle_batch_size(job); i++)
+        poke(&job[i].task->note, note);
+    return code;
+}
+
 heddle_view job_view(const struct access *access, const heddle_worker *worker)
 {
     const struct data *data = access_target(access, worker);
@@ -98,11 +112,12 @@ int job_call(struct job_site *site, const heddle_kernel *kernel, const struct ac
     return code;
 }
 
-static heddle_job job_of(const struct task *task, struct job_site site, heddle_view *views)
+static heddle_job job_of(struct task *task, struct job_site site, heddle_view *views)
 {
     for (size_t i = 0; i < task->access_count; i++)
         views[i] = job_view(&task->accesses[i], site.worker);
     heddle_job job = {.kernel = task->kernel,
+                      .task = task,
                       .site = site,
                       .views = views,
                       .view_count = task->access_count,
@@ -112,7 +127,7 @@ static heddle_job job_of(const struct task *task, struct job_site site, heddle_v
     return job;
 }
 
-static int run_task(const struct task *task, struct job_site site)
+static int run_task(struct task *task, struct job_site site)
 {
     for (const struct access *access = task->accesses; access < task->accesses + task->access_count; access++) {
         int code =
@@ -122,10 +137,10 @@ static int run_task(const struct task *task, struct job_site site)
     }
     heddle_view views[task->access_count + 1];
     heddle_job job = job_of(task, site, views);
-    return call(&job);
+    return call_for_tasks(&job);
 }
 
-int job_run_on_cpu(const struct task *task, heddle_worker *worker)
+int job_run_on_cpu(struct task *task, heddle_worker *worker)
 {
     return run_task(task, (struct job_site){.worker = worker});
 }
@@ -151,7 +166,7 @@ int job_run_flight(const struct flight *flight)
         jobs[i].batch_size = count;
         jobs[i].pointers = (void **)flight->pointers->address;
     }
-    return call(jobs);
+    return call_for_tasks(jobs);
 }
 
 size_t heddle_batch_size(const heddle_job *job)
@@ -202,6 +217,22 @@ heddle_worker *heddle_job_worker(const heddle_job *job)
 void *heddle_job_context(const heddle_job *job)
 {
     return job->kernel->desc.context;
+}
+
+heddle_status heddle_job_defer(heddle_job *job, heddle_hold **hold)
+{
+    heddle_worker *worker = job->site.worker;
+    if (!hold)
+        return fail(HEDDLE_INVALID, "there is nowhere to put the hold, which must be released: the pointer is NULL");
+    *hold = NULL;
+    if (worker->gpu)
+        return fail(HEDDLE_INVALID, "only a task on a CPU can defer its end; set `needs.device` to HEDDLE_CPU");
+    if (!job->task || job->task->flags & (TASK_REDUCES | TASK_COMBINES) || worker->hold)
+        return fail(HEDDLE_INVALID, "a task can defer its end only once, and not in a reduction");
+    if (!(worker->hold = hold_defer(job->task)))
+        return fail_no_memory("a hold");
+    *hold = slot_handle(&worker->hold->slot);
+    return HEDDLE_OK;
 }
 
 heddle_stream heddle_cuda_stream(const heddle_job *job)

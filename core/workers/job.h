@@ -18,7 +18,7 @@ struct job_site {
 };
 
 /* Each returns the function's code. A flight may be the first of a batch. */
-int job_run_on_cpu(const struct task *task, heddle_worker *worker);
+int job_run_on_cpu(struct task *task, heddle_worker *worker);
 int job_run_flight(const struct flight *flight);
 int job_call(struct job_site *site, const heddle_kernel *kernel, const struct access *accesses, size_t count,
              const void *params);

@@ -42,7 +42,8 @@ heddle_status workers_create(heddle_runtime *runtime, const heddle_config *confi
         snprintf(worker->name, sizeof worker->name, worker->gpu ? "gpu %d" : "cpu %d",
                  worker->gpu ? index - cpus : index);
         const char *card = worker->gpu ? worker->gpu->card.pci_bus_id : NULL;
-        worker->seat = runtime->topology ? topology_seat(runtime->topology, card) : (struct seat){-1, -1};
+        bool is_bound = runtime->topology && config->binding != HEDDLE_BIND_NONE;
+        worker->seat = is_bound ? topology_seat(runtime->topology, card) : (struct seat){-1, -1};
         worker->queue.worker = worker;
         worker->queue.keeps_order = worker->gpu;
         worker->agent = (struct agent){.runtime = runtime, .worker = worker};

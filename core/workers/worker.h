@@ -29,6 +29,7 @@ struct heddle_worker {
     unsigned successors_run; /* In a row, without a look at the queues. */
     bool has_senior;         /* A worker with a lower index took the task before its last one. */
     unsigned tiny_tasks;     /* In a row, of those that it took behind such a worker. */
+    struct ticket *hold;     /* Of the task that it is running, if that has deferred its end. */
     void *scratch;
     size_t scratch_size;
 };

@@ -2,6 +2,7 @@
 #include "drivers/cpu/topology.h"
 
 #include "core/base/error.h"
+#include "core/base/units.h"
 #include "drivers/cpu/quota.h"
 
 #include <errno.h>
@@ -49,6 +50,23 @@ static int load(struct topology *topology, bool with_pci)
     return hwloc_bitmap_and(topology->usable, topology->usable, allowed);
 }
 
+/* The list replaces the calling thread's affinity mask, which may be that of one of the program's bound threads. */
+static heddle_status use_listed(struct topology *topology, const char *list)
+{
+    int listed[HEDDLE_MAX_CPUS], count = parse_list(list, listed, HEDDLE_MAX_CPUS);
+    hwloc_bitmap_zero(topology->usable);
+    for (int i = 0; i < count; i++) {
+        if (!hwloc_bitmap_isset(hwloc_topology_get_allowed_cpuset(topology->hwloc), (unsigned)listed[i]))
+            return fail(HEDDLE_INVALID,
+                        "HEDDLE_CORES or cores names processor %d, which is absent or outside this "
+                        "process's cpuset; `lscpu -e` lists them",
+                        listed[i]);
+        if (hwloc_bitmap_set(topology->usable, (unsigned)listed[i]) != 0)
+            return fail_no_memory("the list of cores");
+    }
+    return HEDDLE_OK;
+}
+
 static int first_usable(const struct topology *topology, hwloc_const_cpuset_t processors)
 {
     int processor = hwloc_bitmap_first(processors);
@@ -86,23 +104,30 @@ static void describe(const struct topology *topology, struct host *host)
     host->cores = (int)fmax(1, fmin(topology->core_count, ceil(cgroup_quota())));
 }
 
-heddle_status topology_open(bool with_pci, struct topology **topology, struct host *host)
+static heddle_status explain_errno(void)
+{
+    if (errno == ENOMEM)
+        return fail_no_memory("the list of cores");
+    return fail(HEDDLE_SYSTEM, "hwloc cannot read this machine's cores: %s; check the HWLOC_ variables and /sys",
+                strerror(errno));
+}
+
+heddle_status topology_open(bool with_pci, const char *cores, struct topology **topology, struct host *host)
 {
     *topology = calloc(1, sizeof **topology);
-    if (*topology == NULL)
-        return fail_no_memory("the list of cores");
     errno = ENOMEM;
-    if (load(*topology, with_pci) != 0 || list_cores(*topology) != 0) {
-        int cause = errno;
+    heddle_status status = *topology == NULL || load(*topology, with_pci) != 0 ? explain_errno()
+                           : cores != NULL                                     ? use_listed(*topology, cores)
+                                                                               : HEDDLE_OK;
+    if (status == HEDDLE_OK && list_cores(*topology) != 0)
+        status = fail_no_memory("the list of cores");
+    if (status == HEDDLE_OK) {
+        describe(*topology, host);
+    } else {
         topology_close(*topology);
         *topology = NULL;
-        if (cause == ENOMEM)
-            return fail_no_memory("the list of cores");
-        return fail(HEDDLE_SYSTEM, "hwloc cannot read this machine's cores: %s; check the HWLOC_ variables and /sys",
-                    strerror(cause));
     }
-    describe(*topology, host);
-    return HEDDLE_OK;
+    return status;
 }
 
 void topology_close(struct topology *topology)
@@ -145,7 +170,7 @@ void topology_bind(const struct topology *topology, struct seat seat, bool whole
     if (processors == NULL)
         return;
     for (const struct core *core = topology->cores; core < topology->cores + topology->core_count; core++)
-        if (whole_node ? core->seat.numa_node == seat.numa_node : core->seat.core == seat.core)
+        if (seat.core < 0 || (whole_node ? core->seat.numa_node == seat.numa_node : core->seat.core == seat.core))
             hwloc_bitmap_or(processors, processors, core->object->cpuset);
     if (hwloc_bitmap_and(processors, processors, topology->usable) == 0 && !hwloc_bitmap_iszero(processors))
         hwloc_set_cpubind(topology->hwloc, processors, HWLOC_CPUBIND_THREAD);

@@ -4,8 +4,9 @@
 
 #include "examples/common/program.h"
 
-static int create_state(heddle_stream stream, void **state)
+static int create_state(heddle_stream stream, void *context, void **state)
 {
+    (void)context;
     *state = libraries_create(stream);
     return 0;
 }

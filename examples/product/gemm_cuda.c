@@ -3,8 +3,9 @@
 
 #include <cublas_v2.h>
 
-static int create_handle(heddle_stream stream, void **state)
+static int create_handle(heddle_stream stream, void *context, void **state)
 {
+    (void)context;
     cublasHandle_t handle = NULL;
     cublasStatus_t status = cublasCreate(&handle);
     *state = handle;

@@ -19,8 +19,9 @@ typedef struct CUstream_st *heddle_stream;
  *  Both functions run on the GPU's worker thread: `create` before the first task on that stream that needs the state,
  *  which fails if `create` does not return 0, and `destroy` (which may be NULL) in heddle_stop(). */
 typedef struct heddle_cuda_state {
-    int (*create)(heddle_stream stream, void **state);
+    int (*create)(heddle_stream stream, void *context, void **state);
     void (*destroy)(void *state);
+    void *context;
     void *reserved[2];
 } heddle_cuda_state;
 

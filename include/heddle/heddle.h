@@ -124,7 +124,7 @@ typedef struct heddle_config {
     const char *tag;            /**< HEDDLE_TAG: keeps this machine's models apart from others' in a shared home. */
     heddle_models models;       /**< HEDDLE_MODELS: `learn`, `frozen`, `private` or `calibrate`. */
     const char *trace;          /**< HEDDLE_TRACE: the file that heddle_stop() writes a trace to. */
-    size_t trace_ring;          /**< HEDDLE_TRACE_RING: keep only about this many of the latest tasks. Default: all. */
+    int trace_ring;             /**< HEDDLE_TRACE_RING: keep only the latest N to 2N calls. Default: all. */
     const char *gpu_list;       /**< HEDDLE_GPU_LIST: the cards to use, by CUDA's numbers and in order, as in "2,0". */
     const char *cores;          /**< HEDDLE_CORES: the processors to use, by the system's numbers, as in "0-7,16". */
     heddle_binding binding;     /**< HEDDLE_BINDING: `cores` or `none`. */
@@ -202,6 +202,7 @@ typedef struct heddle_worker_info {
     heddle_device device;
     int index;          /**< For heddle_worker_at(): CPU workers come first. */
     int gpu;            /**< The GPU's index, or HEDDLE_HOST. */
+    int card;           /**< The card's number, as cudaSetDevice() takes it; or -1. */
     const char *name;   /**< "cpu 3", "gpu 0". */
     const char *model;  /**< The processor's or the card's product name. */
     const char *uuid;   /**< The card's; empty on a CPU. */
@@ -325,7 +326,8 @@ HEDDLE_API void *heddle_job_context(const heddle_job *job);
 
 /** In a function on a CPU worker: the task does not end when the function returns 0, but when any thread releases or
  *  fails @p hold, as after outside I/O. The worker goes on to other tasks. Copy out the arguments' pointers, which stay
- *  good until then; the job and its scratch do not. HEDDLE_INVALID on a GPU, and in a task that reduces or is recorded.
+ *  good until then; the job and its scratch do not. HEDDLE_INVALID on a GPU, and in a task that reduces.
+ *  If the function then fails, the task fails at once and the hold is stale.
  */
 HEDDLE_API heddle_status heddle_job_defer(heddle_job *job, heddle_hold **hold);
 

@@ -23,7 +23,7 @@ FILE *fake_fopen(const char *path, const char *mode)
 static struct topology *open_topology(struct host *host)
 {
     struct topology *topology = NULL;
-    assert_int_equal(topology_open(true, &topology, host), HEDDLE_OK);
+    assert_int_equal(topology_open(true, NULL, &topology, host), HEDDLE_OK);
     assert_true(host->model[0] != '\0' && host->memory > 0);
     return topology;
 }

@@ -22,8 +22,9 @@ TEST(only_a_cuda_function_has_a_stream)
 
 static atomic_int states_created, states_destroyed, refusals_left;
 
-static int create_state(heddle_stream stream, void **state)
+static int create_state(heddle_stream stream, void *context, void **state)
 {
+    (void)context;
     if (refusals_left > 0)
         return refusals_left--;
     states_created++;
