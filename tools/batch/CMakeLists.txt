@@ -1,0 +1,10 @@
+# `heddle batch --simulate` reads its tables with libcsv.
+find_path(HEDDLE_CSV_INCLUDE csv.h)
+find_library(HEDDLE_CSV_LIBRARY csv)
+if(HEDDLE_CSV_INCLUDE AND HEDDLE_CSV_LIBRARY)
+    target_sources(heddle_tools PRIVATE csv/table.c)
+    target_include_directories(heddle_tools SYSTEM PRIVATE ${HEDDLE_CSV_INCLUDE})
+    target_link_libraries(heddle_tools PUBLIC ${HEDDLE_CSV_LIBRARY})
+else()
+    target_sources(heddle_tools PRIVATE csv/absent.c)
+endif()

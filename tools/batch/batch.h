@@ -1,0 +1,24 @@
+/* The two forms of `heddle batch`. */
+#ifndef TOOLS_BATCH_BATCH_H
+#define TOOLS_BATCH_BATCH_H
+
+#include "tools/batch/policy.h"
+#include "tools/launch/cluster.h"
+
+struct batch_options {
+    const struct batch_policy *policy;
+    bool shares, reserves, as_json;
+    /* For a real batch. */
+    const char *list, *folder;
+    struct cluster_choice cluster;
+    bool retries;
+    /* For a simulation. */
+    const char *trace, *nodes;
+    bool all_at_once;
+};
+
+/* Both return the exit status. */
+int batch_run(const struct batch_options *options);
+int batch_simulate(const struct batch_options *options);
+
+#endif
