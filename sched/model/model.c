@@ -260,6 +260,14 @@ static bool is_among_batches(struct model *model, const struct estimate *estimat
     return model->batch_spell > 0;
 }
 
+/* CPU workers queue for the hooks one at a time, so a task that only they fit must be longer to be worth ordering. */
+static bool is_long(const struct model *model, const struct entry *entry, const struct estimate *estimate)
+{
+    if (estimate->fitting != 1 || favours_gpu(model, estimate) || entry->is_guess)
+        return entry->least > TINY_SECONDS;
+    return entry->least > SHORT_SECONDS + TINY_SECONDS * model->devices[estimate->favourite].workers;
+}
+
 static void submitted(void *state, heddle_sched_task *task)
 {
     struct model *model = state;
@@ -268,7 +276,7 @@ static void submitted(void *state, heddle_sched_task *task)
     estimate_task(model, &entry, &estimate);
     if (is_among_batches(model, &estimate))
         return;
-    entry.is_long = entry.least > TINY_SECONDS;
+    entry.is_long = is_long(model, &entry, &estimate);
     if (!entry.is_long && estimate.fitting <= 1 && !estimate.is_batched && model->long_count == 0) {
         heddle_sched_ignore(task);
         return;

@@ -99,6 +99,24 @@ TEST(the_critical_path_goes_first_without_priorities)
     EXPECT_BELOW(150 * MS, chain_after_bulk("eager"));
 }
 
+static int turn_of_a_late_chain(double seconds)
+{
+    OPEN("model", 2);
+    struct role loose = {.cpu = seconds}, head = loose;
+    heddle_data *data = stage_data(KIB);
+    play_many(&loose, known, 400);
+    play_chain(&head, known, data, 1);
+    play_chain(&loose, known, data, 100);
+    stage_close();
+    return head.turn;
+}
+
+TEST(short_tasks_for_cpus_alone_are_not_worth_ordering)
+{
+    assert_in_range(turn_of_a_late_chain(MS), 1, 50);
+    assert_in_range(turn_of_a_late_chain(0.03 * MS), 400, 402);
+}
+
 TEST(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved)
 {
     OPEN("model", .gpus = {GPU_OF_SPEED(10)});
@@ -258,6 +276,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_chain_moves_its_data_once_to_a_faster_device),
         cmocka_unit_test(a_priority_goes_before_the_queue_and_the_critical_path),
         cmocka_unit_test(the_critical_path_goes_first_without_priorities),
+        cmocka_unit_test(short_tasks_for_cpus_alone_are_not_worth_ordering),
         cmocka_unit_test(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved),
         cmocka_unit_test(batched_tasks_stay_on_the_gpus),
         cmocka_unit_test(data_that_does_not_fit_keeps_the_order_of_submission),
