@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] = "[FILE.mtx | --side N] [--repeat N]";
+static const char usage[] = "[FILE.mtx | --side N] [--repeat N] [--window TASKS]";
 
 struct census {
     size_t steps, empty;
@@ -47,9 +47,10 @@ static void describe(const struct structure *structure)
 int main(int argc, char **argv)
 {
     use_serial_blas();
-    size_t side = 0, repeat = 1;
+    size_t side = 0, repeat = 1, window = 0;
     const char *file = NULL;
-    const struct program_option options[] = {{"side", &side, NULL}, {"repeat", &repeat, NULL}, {0}};
+    const struct program_option options[] = {
+        {"side", &side, NULL}, {"repeat", &repeat, NULL}, {"window", &window, NULL}, {0}};
     parse_options(argc, argv, usage, options, &file);
     if (file && side)
         fail("give a file or --side, not both");
@@ -59,7 +60,7 @@ int main(int argc, char **argv)
     printf("matrix: %zu rows, in %zu supernodes; its factor has %zu values\n", matrix.order, structure.ordering.count,
            structure.values);
 
-    heddle_runtime *runtime = start_runtime(NULL);
+    heddle_runtime *runtime = start_runtime(&(heddle_config){.pending_window = window});
     struct supernodal_kernels kernels = supernodal_kernels_create(runtime);
     structure_place(&structure, host_matrix(runtime, structure.values, 1).ptr);
     describe(&structure);
