@@ -130,8 +130,8 @@ static heddle_status ask_cuda(struct cards *cards)
     for (int i = 0; i < count; i++) {
         struct card card;
         cuda_driver.describe(platform, i, &card);
-        int index = 0; /* CUDA says "GPU-" of a MIG instance too. */
-        while (index < cards->count && strcmp(cards->at[index].public.uuid + 3, card.uuid + 3) != 0)
+        int index = 0;
+        while (index < cards->count && !is_same_uuid(cards->at[index].public.uuid, card.uuid))
             index++;
         if (index == HEDDLE_MAX_GPUS)
             continue;

@@ -1,6 +1,7 @@
 /* The life of a lease: requested, waiting, held, released. */
 #include "core/base/error.h"
 #include "core/base/sync.h"
+#include "core/base/units.h"
 #include "lease/descriptors.h"
 #include "lease/explain.h"
 
@@ -134,6 +135,13 @@ static void free_settings(heddle_lease *lease)
     }
 }
 
+static size_t choose_budget(size_t share)
+{
+    const char *text = secure_getenv("HEDDLE_GPU_BUDGET");
+    size_t given = 0;
+    return text && parse_bytes(text, &given) && given < share ? given : share;
+}
+
 static heddle_status make_settings(heddle_lease *lease, card_set chosen)
 {
     char indices[HEDDLE_MAX_GPUS * 3 + 1] = "", uuids[HEDDLE_MAX_GPUS * sizeof lease->cards.at->public.uuid + 1] = "";
@@ -144,7 +152,7 @@ static heddle_status make_settings(heddle_lease *lease, card_set chosen)
         }
     char id[20], budget[24];
     snprintf(id, sizeof id, "%016" PRIx64, lease->entry.id);
-    snprintf(budget, sizeof budget, "%zu", lease->desc.needs.memory);
+    snprintf(budget, sizeof budget, "%zu", choose_budget(lease->desc.needs.memory));
     const char *const pairs[MOST_SETTINGS][2] = {{"CUDA_VISIBLE_DEVICES", (lease->cards.machine ? indices : uuids) + 1},
                                                  {"HEDDLE_LEASED", indices + 1},
                                                  {"HEDDLE_LEASE_ID", id},
