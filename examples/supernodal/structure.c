@@ -86,13 +86,14 @@ void structure_destroy(struct structure *structure)
     free(structure->ordering.first);
 }
 
-void structure_place(struct structure *structure, double *memory)
+void structure_place(struct structure *structure, void *memory)
 {
+    double *next = memory;
     for (struct panel *panel = structure->panels; panel < structure->panels + structure->ordering.count; panel++) {
         for (struct block *block = panel->blocks; block < panel->blocks + panel->count; block++)
-            block->view = (heddle_view){memory + block->top, count_bits(block->rows), panel->width, panel->height,
-                                        sizeof *memory};
-        memory += panel->height * panel->width;
+            block->view =
+                (heddle_view){next + block->top, count_bits(block->rows), panel->width, panel->height, sizeof *next};
+        next += panel->height * panel->width;
     }
 }
 

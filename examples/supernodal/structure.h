@@ -36,7 +36,7 @@ struct structure structure_create(const struct symmetric *matrix);
 void structure_destroy(struct structure *structure);
 
 /** Lays the panels out in @p memory, which has room for `values`. */
-void structure_place(struct structure *structure, double *memory);
+void structure_place(struct structure *structure, void *memory);
 
 /** Where the factor's entry at two positions is. It must be within a block. */
 double *structure_entry(const struct structure *structure, size_t row, size_t column);
