@@ -119,7 +119,7 @@ int main(int argc, char **argv)
     machine = argc > 1 ? argv[1] : "";
     const struct CMUnitTest full_size[] = {cmocka_unit_test(models_of_many_shapes_stay_small)};
     if (strcmp(machine, "--full-size") == 0)
-        return IS_SANITIZED ? 77 : cmocka_run_group_tests(full_size, enter_scratch_directory, leave_scratch_directory);
+        return cmocka_run_group_tests(full_size, enter_scratch_directory, leave_scratch_directory);
     if (strcmp(machine, "--real-gpu") == 0) {
         if (!has_gpu())
             return 77;
