@@ -11,8 +11,8 @@ void kernels_init(heddle_runtime *runtime)
 {
     static const char *const names[OPERATIONS] = {
         [OP_TASK] = "recorded graph", [OP_ACQUIRE] = "acquire",   [OP_UNREGISTER] = "unregister",
-        [OP_DISCARD] = "discard",     [OP_PREFETCH] = "prefetch", [OP_SEND_HOME] = "copy to the host",
-        [OP_EVICT] = "eviction hint"};
+        [OP_DISCARD] = "discard",     [OP_PREFETCH] = "prefetch", [OP_SEND_TO_HOST] = "copy to the host",
+        [OP_EVICT] = "eviction hint", [OP_HAND_IN] = "hand in",   [OP_HAND_OUT] = "hand out"};
     for (int i = 0; i < OPERATIONS; i++)
         runtime->operations[i] = (heddle_kernel){.desc.name = names[i], .runtime = runtime, .operation = i};
 }

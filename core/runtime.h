@@ -26,7 +26,18 @@ static inline device_set device_bit(int gpu)
 }
 
 /* What Heddle itself puts in the graph, so that it is ordered with the program's tasks. */
-enum operation { OP_TASK, OP_ACQUIRE, OP_UNREGISTER, OP_DISCARD, OP_PREFETCH, OP_SEND_HOME, OP_EVICT, OPERATIONS };
+enum operation {
+    OP_TASK,
+    OP_ACQUIRE,
+    OP_UNREGISTER,
+    OP_DISCARD,
+    OP_PREFETCH,
+    OP_SEND_TO_HOST,
+    OP_EVICT,
+    OP_HAND_IN,
+    OP_HAND_OUT,
+    OPERATIONS
+};
 
 struct heddle_kernel {
     heddle_kernel_desc desc;

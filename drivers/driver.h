@@ -37,8 +37,11 @@ struct card {
 struct copy_end {
     struct driver_device *device;
     void *address;
-    size_t pitch; /* Bytes from one column to the next. */
+    size_t pitch;    /* Bytes from one column to the next. */
+    bool is_foreign; /* The device memory is the program's, and not from allocate(). */
 };
+
+enum whose { HOSTS_MEMORY, OWN_MEMORY, OTHER_CARDS_MEMORY };
 
 /* `columns` runs of `width` bytes each; neither is 0. */
 struct copy {
@@ -102,6 +105,11 @@ struct driver {
     /* Device memory, aligned to 256 bytes. Both may block. The core frees only what no enqueued work uses. */
     enum driver_status (*allocate)(struct driver_device *device, size_t bytes, void **address);
     void (*free)(struct driver_device *device, void *address, size_t bytes);
+
+    /* Whose memory a byte is; and whether a stream of the program's can be ordered with the device's, which one of
+     * another context or under capture cannot. Both are NULL in a virtual driver. */
+    enum whose (*locate)(struct driver_device *device, const void *address);
+    bool (*can_order)(struct driver_device *device, struct driver_stream *stream);
 
     /* Pins host memory for all devices. is_pinned() tells whether one pinned range, the program's too, covers it all.
      */

@@ -23,6 +23,12 @@ static inline size_t box_extent(const struct box *box, int axis)
     return box->high[axis] - box->low[axis];
 }
 
+static inline bool box_contains(const struct box *outer, const struct box *inner)
+{
+    return outer->low[ROWS] <= inner->low[ROWS] && inner->high[ROWS] <= outer->high[ROWS] &&
+           outer->low[COLUMNS] <= inner->low[COLUMNS] && inner->high[COLUMNS] <= outer->high[COLUMNS];
+}
+
 /* A range of addresses, as a box. */
 static inline struct box box_of_bytes(const void *start, size_t bytes)
 {

@@ -26,17 +26,6 @@ void acquire_run(struct agent *agent, struct task *task)
     hold_leave(agent, task_ticket(task));
 }
 
-static heddle_status check_mode(const struct data *data, heddle_mode mode)
-{
-    if (mode < HEDDLE_READ || mode > HEDDLE_READ_WRITE)
-        return fail(HEDDLE_INVALID, "an acquire's mode must be HEDDLE_READ, HEDDLE_WRITE or HEDDLE_READ_WRITE");
-    for (const struct cover *cover = data->covers; cover && mode & HEDDLE_READ; cover = cover->next)
-        if (!cover->piece->has_value)
-            return fail(HEDDLE_INVALID, "the data has no value to read: it is a temporary that nothing wrote, or was "
-                                        "discarded; write it first");
-    return HEDDLE_OK;
-}
-
 /* Under the order lock. `hold` is set before the acquire can call back, and to NULL on failure. */
 static heddle_status acquire_later(struct agent *agent, heddle_data *handle, heddle_mode mode,
                                    const heddle_task_desc *desc, heddle_hold **hold)
@@ -49,7 +38,7 @@ static heddle_status acquire_later(struct agent *agent, heddle_data *handle, hed
     if (!ticket)
         return fail_no_memory("an acquire");
     if (mode & HEDDLE_READ)
-        send_home_later(agent, data);
+        send_to_host_later(agent, data);
     *hold = slot_handle(&ticket->slot);
     if (!operation_append(agent, OP_ACQUIRE, data, mode,
                           (struct request){.flags = TASK_SETTLES, .ticket = ticket, .desc = desc})) {
@@ -73,7 +62,8 @@ heddle_status heddle_data_acquire_for(heddle_data *data, heddle_mode mode, doubl
     heddle_hold *hold = NULL;
     if (isnan(seconds))
         status = fail(HEDDLE_INVALID, "the timeout is not a number; give seconds, or HEDDLE_FOREVER");
-    if (status || (status = check_mode(locked, mode)) || (status = operation_check_wait(&agent, locked, mode)) ||
+    if (status || (status = operation_check_mode(locked, mode)) ||
+        (status = operation_check_wait(&agent, locked, mode)) ||
         (status = acquire_later(&agent, data, mode, NULL, &hold)))
         return order_leave(&agent, status);
     struct ticket *ticket = handle_slot(hold);
@@ -124,7 +114,7 @@ heddle_status heddle_data_acquire_async(heddle_data *data, heddle_mode mode, hed
         return status;
     struct agent agent = {.runtime = locked->slot.runtime};
     heddle_task_desc desc = {.callback = callback, .callback_argument = argument};
-    status = check_mode(locked, mode);
+    status = operation_check_mode(locked, mode);
     return order_leave(&agent, status ? status : acquire_later(&agent, data, mode, &desc, hold));
 }
 

@@ -2,6 +2,7 @@
 #include "core/data/data.h"
 
 #include "core/base/sized.h"
+#include "core/memory/host.h"
 #include "core/memory/residency.h"
 #include "core/trace/trace.h"
 
@@ -24,15 +25,14 @@ static void free_handle(struct data *data)
     if (data->parent)
         list_remove(&data->parent->parts, &data->of_parent);
     if (buffer->whole == data) {
-        if (buffer->is_temporary)
-            free(peek(&buffer->base));
-        else if (buffer->bytes > 0)
+        buffer_deallocate(buffer);
+        if (!buffer->is_temporary && buffer->bytes > 0)
             boxes_remove(&runtime->registered, &buffer->addresses);
         poke(&runtime->buffer_count, peek(&runtime->buffer_count) - 1);
         pieces_destroy(runtime, buffer);
         free(buffer);
     }
-    free(data->blocks);
+    free(data->berths);
     data->buffer = NULL;
     if (slot_is_reusable(&data->slot))
         slab_give(&runtime->data, data);
@@ -80,9 +80,10 @@ static struct data *create_handle(heddle_runtime *runtime, struct buffer *buffer
             boxes_insert(&runtime->registered, &buffer->addresses);
     }
     if (runtime->gpu_count > 0)
-        data->blocks = calloc((size_t)runtime->gpu_count, sizeof(struct block *));
+        data->berths = calloc((size_t)runtime->gpu_count, sizeof(struct berth));
     lock_take(&runtime->residency);
-    bool is_made = (data->blocks || runtime->gpu_count == 0) && pieces_cover(data);
+    bool is_made =
+        (data->berths || runtime->gpu_count == 0) && pieces_cover(data) && (!buffer->home || lodging_enter_home(data));
     lock_give(&runtime->residency);
     if (is_made)
         return data;
@@ -95,17 +96,25 @@ static size_t span_bytes(const heddle_view *view)
     return view->rows && view->columns ? ((view->columns - 1) * view->stride + view->rows) * view->element_size : 0;
 }
 
-struct data *data_create(heddle_runtime *runtime, const heddle_view *view, bool is_temporary)
+struct data *data_create(heddle_runtime *runtime, const heddle_view *view, struct gpu *home, bool is_temporary)
 {
     struct buffer *buffer = malloc(sizeof *buffer);
     if (!buffer)
         return NULL;
     *buffer = (struct buffer){.base = view->ptr,
                               .stride = view->stride,
+                              .lent_stride = view->stride,
                               .element_size = view->element_size,
                               .bytes = span_bytes(view),
                               .is_temporary = is_temporary,
                               .addresses.box = box_of_bytes(view->ptr, span_bytes(view))};
+    if (home && buffer->bytes > 0) { /* The host's copy will have no gaps. */
+        buffer->home = home;
+        buffer->stride = view->rows;
+        buffer->bytes = view->rows * view->columns * view->element_size;
+        poke(&buffer->base, NULL);
+        poke(&buffer->has_travelled, true);
+    }
     return create_handle(runtime, buffer, (struct box){.high = {[COLUMNS] = view->columns, [ROWS] = view->rows}});
 }
 
@@ -144,7 +153,7 @@ static bool meets(const heddle_view *view, size_t start, size_t end)
 
 static bool shares_bytes(struct box_node *node, void *view)
 {
-    heddle_view live = data_host_view(CONTAINER(node, struct buffer, addresses)->whole);
+    heddle_view live = buffer_lent_view(CONTAINER(node, struct buffer, addresses));
     const heddle_view *a = &live, *b = view;
     size_t pitch_a = a->stride * a->element_size, pitch_b = b->stride * b->element_size;
     /* With equal pitches, the first column of whichever starts later stands for all of its columns. */
@@ -160,13 +169,32 @@ static bool shares_bytes(struct box_node *node, void *view)
     return false;
 }
 
-static heddle_status create_buffer(heddle_runtime *runtime, const heddle_view *given, size_t size, bool is_temporary,
-                                   heddle_data **handle)
+/* A wrong guess here would crash whichever worker first touched the memory. */
+static heddle_status check_place(heddle_runtime *runtime, int gpu, const heddle_view *view)
+{
+    if (runtime->gpu_count == 0 || !runtime->driver->locate || !view->ptr || view->rows == 0)
+        return HEDDLE_OK;
+    const struct gpu *asked = &runtime->gpus[gpu == HEDDLE_HOST ? 0 : gpu];
+    enum whose place = asked->driver->locate(asked->device, view->ptr);
+    if (gpu == HEDDLE_HOST && place != HOSTS_MEMORY)
+        return fail(HEDDLE_INVALID, "%p is a GPU's memory; register it with heddle_data_register_on()", view->ptr);
+    if (gpu != HEDDLE_HOST && (place != OWN_MEMORY ||
+                               asked->driver->locate(asked->device, (char *)view->ptr + span_bytes(view) - 1) != place))
+        return fail(HEDDLE_INVALID,
+                    "the %zu bytes at %p are not all memory of gpu %d, which is card %d; check the "
+                    "view's shape and the GPU's number",
+                    span_bytes(view), view->ptr, gpu, asked->card_number);
+    return HEDDLE_OK;
+}
+
+static heddle_status create_buffer(heddle_runtime *runtime, int gpu, const heddle_view *given, size_t size,
+                                   bool is_temporary, heddle_data **handle)
 {
     heddle_view view;
     heddle_status status = runtime_check(runtime);
     if (status || (status = sized_read(&view, sizeof view, given, size, "heddle_view")) ||
-        (status = check_shape(&view, is_temporary)))
+        (status = check_shape(&view, is_temporary)) || (status = gpus_check_index(runtime, gpu)) ||
+        (status = check_place(runtime, gpu, &view)))
         return status;
     if (!handle)
         return fail(HEDDLE_INVALID, "there is nowhere to put the data handle: the pointer is NULL");
@@ -175,7 +203,8 @@ static heddle_status create_buffer(heddle_runtime *runtime, const heddle_view *g
     struct box addresses = box_of_bytes(view.ptr, span_bytes(&view));
     struct box_node *other =
         is_temporary || view.rows == 0 ? NULL : boxes_find(runtime->registered, &addresses, shares_bytes, &view);
-    struct data *data = other ? NULL : data_create(runtime, &view, is_temporary);
+    struct data *data =
+        other ? NULL : data_create(runtime, &view, gpu == HEDDLE_HOST ? NULL : &runtime->gpus[gpu], is_temporary);
     if (data)
         *handle = slot_handle(&data->slot);
     else if (other)
@@ -192,13 +221,19 @@ static heddle_status create_buffer(heddle_runtime *runtime, const heddle_view *g
 heddle_status heddle_data_register_sized(heddle_runtime *runtime, const heddle_view *view, size_t size,
                                          heddle_data **data)
 {
-    return create_buffer(runtime, view, size, false, data);
+    return create_buffer(runtime, HEDDLE_HOST, view, size, false, data);
+}
+
+heddle_status heddle_data_register_on_sized(heddle_runtime *runtime, int gpu, const heddle_view *view, size_t size,
+                                            heddle_data **data)
+{
+    return create_buffer(runtime, gpu, view, size, false, data);
 }
 
 heddle_status heddle_data_temporary_sized(heddle_runtime *runtime, const heddle_view *shape, size_t size,
                                           heddle_data **data)
 {
-    return create_buffer(runtime, shape, size, true, data);
+    return create_buffer(runtime, HEDDLE_HOST, shape, size, true, data);
 }
 
 heddle_status heddle_data_view_sized(heddle_data *data, heddle_view *view, size_t size)
@@ -223,7 +258,7 @@ static heddle_status create_part(struct data *parent, size_t row, size_t column,
                       .high = {[COLUMNS] = column + columns, [ROWS] = row + rows}};
     heddle_view empty = {NULL, rows, columns, rows, parent->buffer->element_size};
     struct data *part =
-        rows && columns ? create_handle(runtime, parent->buffer, box) : data_create(runtime, &empty, false);
+        rows && columns ? create_handle(runtime, parent->buffer, box) : data_create(runtime, &empty, NULL, false);
     if (!part)
         return fail_no_memory("a data handle");
     part->parent = parent;

@@ -1,7 +1,8 @@
 /* Buffers, the handles on them, and the pieces that those cut them into.
  *
  * A piece is a rectangle that every handle covers wholly or not at all. Order and validity are kept per piece, which is
- * why overlapping parts need no special case. A GPU's copies are per handle, so that a tile of a huge matrix is small.
+ * why overlapping parts need no special case. A GPU's copies are per handle, so that a tile of a huge matrix is small;
+ * but a handle lodges in a block that already encloses it.
  */
 #ifndef CORE_DATA_DATA_H
 #define CORE_DATA_DATA_H
@@ -12,14 +13,18 @@
 enum pinning { PINNING_UNKNOWN, PINNING_YES, PINNING_NO };
 
 struct buffer {
-    _Atomic(char *) base; /* A temporary has none until the host needs it. */
+    _Atomic(char *) base; /* On the host. Unless the program lent it, there is none until the host needs it. */
     size_t stride, element_size;
     size_t bytes; /* From its first to its last. */
     bool is_temporary;
+    struct gpu *home; /* Whose memory the program lent; NULL for the host's. */
+    size_t lent_stride;
     atomic_bool has_travelled; /* Whether a GPU has ever used it. Until then, CPU tasks skip residency. */
-    enum pinning pinning;      /* Under the residency lock. */
+                               /* Under the residency lock. */
+    enum pinning pinning;
+    bool is_leaving; /* Its host memory is about to be freed, so no eviction may write to it. */
     /* Under the order lock. */
-    struct box_node addresses;
+    struct box_node addresses; /* Of what the program lent. */
     struct box_node *pieces;
     struct data *whole;
 };
@@ -37,8 +42,10 @@ struct piece {
     struct box_node place;
     struct list covers;
 
+    struct usage *usage; /* Per GPU, once it has been in a shared block. Under the residency lock. */
+
     /* The host's copy, under the residency lock. An empty buffer's stamps are those of the tasks that used it. */
-    bool is_home, is_discarded;
+    bool is_on_host, is_discarded;
     stamp written;
     stamp read[]; /* One per GPU, or for an empty buffer one per compute stream. */
 };
@@ -52,6 +59,13 @@ struct cover {
     /* Under the residency lock. */
     device_set valid;
     stamp risk[]; /* Per GPU: another GPU's part in the copy that brought it. If that fails, it never arrived. */
+};
+
+/* Where a handle's copy is on one GPU. */
+struct berth {
+    struct block *block; /* Its own, another handle's that it lodges in, or NULL. */
+    struct data *data;
+    struct list_node of_block; /* Among the lodgers. */
 };
 
 struct data {
@@ -76,7 +90,7 @@ struct data {
     struct list_node of_parent;
 
     /* Under the residency lock, or in the order of the tasks that use it. */
-    struct block **blocks;          /* Per GPU. */
+    struct berth *berths;           /* Per GPU. */
     atomic_uint_least64_t next_use; /* The id of the next task that will use it, as far as is known. */
     bool is_blank_partial;          /* Of a reduction, and the identity has not been written yet. */
 };
@@ -103,6 +117,11 @@ static inline size_t data_bytes(const struct data *data)
     return box_bytes(&data->box, data->buffer);
 }
 
+static inline bool buffer_is_lent_by_host(const struct buffer *buffer)
+{
+    return !buffer->is_temporary && !buffer->home;
+}
+
 /* Where a box starts on the host; NULL if the buffer has no memory there. */
 static inline char *buffer_address(const struct buffer *buffer, const struct box *box)
 {
@@ -116,13 +135,20 @@ static inline heddle_view data_host_view(const struct data *data)
                          data->buffer->stride, data->buffer->element_size};
 }
 
+static inline heddle_view buffer_lent_view(const struct buffer *buffer)
+{
+    return (heddle_view){(void *)buffer->addresses.box.low[0], // NOLINT(performance-no-int-to-ptr)
+                         data_rows(buffer->whole), data_columns(buffer->whole), buffer->lent_stride,
+                         buffer->element_size};
+}
+
 /* Takes the order lock, and keeps it only if the handle is good. */
 heddle_status data_lock(heddle_data *handle, struct data **data);
 
 /* The rest are under the order lock. */
 
-/* A buffer of a checked shape: a temporary if it has no `ptr`. NULL without memory. */
-struct data *data_create(heddle_runtime *runtime, const heddle_view *view, bool is_temporary);
+/* A buffer of a checked shape, at home on that GPU or on the host. NULL without memory. */
+struct data *data_create(heddle_runtime *runtime, const heddle_view *view, struct gpu *home, bool is_temporary);
 
 /* Frees the handle and its parts, and with the last of them the buffer. No task or copy may still use them. */
 void data_destroy(struct data *data);

@@ -3,9 +3,6 @@
 #include "core/data/reduction.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
-#include "core/simulation/simulation.h"
-
-#include <time.h>
 
 /* A walk over all whole buffers. */
 struct sweep {
@@ -76,10 +73,7 @@ void data_bring_all_home(heddle_runtime *runtime)
                 residency_record_failure(runtime, sweep.status, true);
             return;
         }
-        if (runtime->simulation)
-            simulation_run_out(runtime);
-        while (!stamp_has_ended(runtime, sweep.awaited))
-            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        stamp_wait(runtime, sweep.awaited);
     }
 }
 

@@ -18,6 +18,17 @@ bool operation_append(struct agent *agent, enum operation operation, struct data
     return order_append(agent, &request);
 }
 
+heddle_status operation_check_mode(const struct data *data, heddle_mode mode)
+{
+    if (mode < HEDDLE_READ || mode > HEDDLE_READ_WRITE)
+        return fail(HEDDLE_INVALID, "the mode must be HEDDLE_READ, HEDDLE_WRITE or HEDDLE_READ_WRITE");
+    for (const struct cover *cover = data->covers; cover && mode & HEDDLE_READ; cover = cover->next)
+        if (!cover->piece->has_value)
+            return fail(HEDDLE_INVALID, "the data has no value to read: it is a temporary that nothing wrote, or was "
+                                        "discarded; write it first");
+    return HEDDLE_OK;
+}
+
 struct intent {
     struct data *data;
     int mode;
@@ -47,6 +58,24 @@ heddle_status operation_check_wait(struct agent *agent, struct data *data, int m
     return HEDDLE_OK;
 }
 
+heddle_status operation_wait(struct agent *agent, struct ticket *ticket, bool is_ordered, const char *what)
+{
+    heddle_status status;
+    if (is_ordered) {
+        ticket->thread = thread_identity();
+        ticket->blocks_thread = true;
+        order_leave(agent, HEDDLE_OK);
+        status = ticket_wait(ticket, HEDDLE_FOREVER);
+        lock_take(&agent->runtime->order);
+        ticket->blocks_thread = false;
+    } else {
+        status = fail_no_memory(what);
+    }
+    if (ticket)
+        ticket_release(ticket);
+    return order_leave(agent, status);
+}
+
 /* A hint is dropped behind an acquire, where it could make a wait fail, and in a reduction, which it would close. */
 static bool takes_hints(const struct piece *piece)
 {
@@ -56,14 +85,14 @@ static bool takes_hints(const struct piece *piece)
     return piece->has_value && !piece->reduction;
 }
 
-void send_home_later(struct agent *agent, struct data *data)
+void send_to_host_later(struct agent *agent, struct data *data)
 {
     if (agent->runtime->gpu_count == 0 || data->buffer->bytes == 0)
         return;
     for (struct cover *cover = data->covers; cover; cover = cover->next) {
         heddle_task_desc desc = {.params = &cover->piece, .params_size = sizeof(struct piece *)};
         if (takes_hints(cover->piece))
-            operation_append(agent, OP_SEND_HOME, data, HEDDLE_READ,
+            operation_append(agent, OP_SEND_TO_HOST, data, HEDDLE_READ,
                              (struct request){.is_ordered_by_hand = true,
                                               .orderings = &(struct ordering){&cover->piece->chain, HEDDLE_READ},
                                               .ordering_count = 1,
@@ -96,7 +125,7 @@ static heddle_status hint(enum operation operation, heddle_data *handle, int gpu
         trace_hint(operation, data, gpu);
     if (wait_has_space(agent.runtime)) {
         if (operation == OP_PREFETCH && gpu == HEDDLE_HOST)
-            send_home_later(&agent, data);
+            send_to_host_later(&agent, data);
         else
             hint_later(&agent, operation, data, gpu);
     }
@@ -153,11 +182,18 @@ void operation_run(struct agent *agent, struct task *task)
     case OP_UNREGISTER:
         unregister_run(agent, task);
         return;
+    case OP_HAND_OUT:
+        if (!hand_out_run(agent, task))
+            return;
+        break;
+    case OP_HAND_IN:
+        residency_hand_in(data, task->accesses[0].mode, *(stamp *)task_params(task));
+        break;
     case OP_PREFETCH:
         workers_place(task, agent->runtime->gpus[*(int *)task_params(task)].worker);
         return;
-    case OP_SEND_HOME:
-        if (stream_park(agent, task, residency_send_home(data, *(struct piece **)task_params(task))))
+    case OP_SEND_TO_HOST:
+        if (stream_park(agent, task, residency_send_to_host(data, *(struct piece **)task_params(task))))
             return;
         break;
     case OP_EVICT:
@@ -179,5 +215,5 @@ cause operation_leaves(const struct task *task, const struct link *link)
         return task_ticket(task)->failure;
     if (operation == OP_ACQUIRE && task->accesses[0].mode == HEDDLE_WRITE && peek(&task->fate) != FATE_CANCELLED)
         return peek(&task->cause);
-    return link->input;
+    return operation >= OP_HAND_IN && task->accesses[0].mode == HEDDLE_WRITE ? 0 : link->input;
 }

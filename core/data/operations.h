@@ -1,4 +1,5 @@
-/* Acquires, unregistrations, discards and hints. Each is a task in the graph, whose work an agent does on the spot. */
+/* Acquires, hand-offs, unregistrations, discards and hints. Each is a task in the graph, whose work an agent does on
+ * the spot. */
 #ifndef CORE_DATA_OPERATIONS_H
 #define CORE_DATA_OPERATIONS_H
 
@@ -17,14 +18,21 @@ bool operation_append(struct agent *agent, enum operation operation, struct data
                       struct request request);
 
 /* Sends each piece of `data` home after its own last writer, if there is memory for that. */
-void send_home_later(struct agent *agent, struct data *data);
+void send_to_host_later(struct agent *agent, struct data *data);
+
+/* HEDDLE_INVALID unless the program itself can use the data so. */
+heddle_status operation_check_mode(const struct data *data, heddle_mode mode);
 
 /* What a blocking call does before it changes anything: refuses a wait that must not be, and closes reductions. */
 heddle_status operation_check_wait(struct agent *agent, struct data *data, int mode);
 
+/* Ends a blocking call: waits for its operation, or says that there was no memory for `what`; and frees the ticket. */
+heddle_status operation_wait(struct agent *agent, struct ticket *ticket, bool is_ordered, const char *what);
+
 bool unregister_later(struct agent *agent, struct data *data, struct ticket *ticket, const heddle_task_desc *desc);
 
-/* The steps of the two long operations, with no lock held. */
+/* The steps of the long operations, with no lock held. The first says whether it is over. */
+bool hand_out_run(struct agent *agent, struct task *task);
 void acquire_run(struct agent *agent, struct task *task);
 void unregister_run(struct agent *agent, struct task *task);
 

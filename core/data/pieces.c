@@ -1,7 +1,7 @@
 /* Cuts a buffer into pieces along the edges of its handles. A cut copies a piece's history, so tasks need not wait. */
 #include "core/data/data.h"
 
-#include "core/gpu/stream.h"
+#include "core/memory/pool.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +46,7 @@ static void piece_free(struct piece *piece)
 {
     LIST_EACH (struct cover, cover, &piece->covers, of_piece)
         free(cover);
+    free(piece->usage);
     free(piece);
 }
 
@@ -57,6 +58,13 @@ static bool cut(struct data *data, struct piece *piece, int axis, size_t at)
         return false;
     memcpy(rest, piece, piece_size(data));
     rest->covers = (struct list){0};
+    size_t usage_size = (size_t)data->slot.runtime->gpu_count * sizeof *piece->usage;
+    if (piece->usage && !(rest->usage = malloc(usage_size))) {
+        free(rest);
+        return false;
+    }
+    if (piece->usage)
+        memcpy(rest->usage, piece->usage, usage_size);
     LIST_EACH (struct cover, cover, &piece->covers, of_piece)
         if (!cover_create(cover->data, rest, cover)) {
             piece_free(rest);
@@ -101,7 +109,7 @@ bool pieces_cover(struct data *data)
             return false;
         piece->place.box = data->box;
         piece->has_value = !buffer->is_temporary || buffer->bytes == 0;
-        piece->is_home = true;
+        piece->is_on_host = !buffer->home;
         boxes_insert(&buffer->pieces, &piece->place);
         return !fails_to_cover(&piece->place, data);
     }

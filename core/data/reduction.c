@@ -122,7 +122,7 @@ static struct reduction *open_reduction(struct agent *agent, struct data *data)
 struct data *partial_create(const struct data *data)
 {
     heddle_view shape = {NULL, data_rows(data), data_columns(data), data_rows(data), data->buffer->element_size};
-    return data_create(data->slot.runtime, &shape, true);
+    return data_create(data->slot.runtime, &shape, NULL, true);
 }
 
 /* A task claims at most one partial on each GPU that it is tried on, and one on a CPU. */

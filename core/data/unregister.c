@@ -1,7 +1,6 @@
 /* Gives a handle's memory back to the program, in its turn. */
 #include "core/data/operations.h"
 #include "core/data/reduction.h"
-#include "core/graph/deadlock.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
@@ -43,8 +42,8 @@ static bool order_unregister(struct agent *agent, struct data *data, struct requ
     size_t freed = bytes_freed_with(data);
     if (!reductions_close(agent, data))
         return false;
-    if (freed == 0)
-        send_home_later(agent, data);
+    if (data->buffer->whole == data && buffer_is_lent_by_host(data->buffer))
+        send_to_host_later(agent, data);
     request.flags = TASK_SETTLES;
     if (!operation_append(agent, OP_UNREGISTER, data, HEDDLE_WRITE, request))
         return false;
@@ -80,18 +79,8 @@ heddle_status heddle_data_unregister(heddle_data *data)
     if ((status = operation_check_wait(&agent, locked, HEDDLE_WRITE)))
         return order_leave(&agent, status);
     struct ticket *ticket = ticket_create(agent.runtime);
-    if (ticket && unregister_later(&agent, locked, ticket, NULL)) {
-        ticket->thread = thread_identity();
-        ticket->blocks_thread = true;
-        order_leave(&agent, HEDDLE_OK);
-        status = ticket_wait(ticket, HEDDLE_FOREVER);
-        lock_take(&agent.runtime->order);
-    } else {
-        status = fail_no_memory("unregistering; the handle is still good");
-    }
-    if (ticket)
-        ticket_release(ticket);
-    return order_leave(&agent, status);
+    return operation_wait(&agent, ticket, ticket && unregister_later(&agent, locked, ticket, NULL),
+                          "unregistering; the handle is still good");
 }
 
 heddle_status heddle_data_unregister_async(heddle_data *data, heddle_callback callback, void *argument)

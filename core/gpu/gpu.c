@@ -3,15 +3,25 @@
 
 #include "core/base/units.h"
 #include "core/gpu/timing.h"
+#include "core/simulation/simulation.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 void gpu_lose(struct gpu *gpu)
 {
     atomic_fetch_and(&gpu->runtime->alive, ~device_bit(gpu->index));
     if (!atomic_exchange(&gpu->is_lost, true) && gpu->worker)
         worker_nudge(gpu->worker);
+}
+
+void stamp_wait(heddle_runtime *runtime, stamp at)
+{
+    if (runtime->simulation)
+        simulation_run_out(runtime);
+    while (!stamp_has_ended(runtime, at))
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
 }
 
 bool gpu_is_busy(const struct gpu *gpu)
@@ -66,13 +76,15 @@ heddle_status gpus_check_index(const heddle_runtime *runtime, int gpu)
 static void close_gpu(struct gpu *gpu)
 {
     const struct driver *driver = gpu->driver;
-    pool_release(gpu);
+    pool_release(gpu, true);
     for (int lane = 0; lane < LANES && gpu->streams[lane].gpu; lane++)
         stream_close(&gpu->streams[lane]);
     for (int lane = 0; lane < COMPUTE_STREAMS && gpu->graph_streams[lane]; lane++)
         driver->stream_destroy(gpu->device, gpu->graph_streams[lane]);
     if (gpu->base_event)
         driver->event_destroy(gpu->device, gpu->base_event);
+    if (gpu->handed_in)
+        driver->event_destroy(gpu->device, gpu->handed_in);
     if (gpu->is_pinned)
         driver->unpin(gpu->device, gpu->pinned);
     free(gpu->pinned);

@@ -46,10 +46,12 @@ struct gpu {
     /* Any thread may find that it is lost; its worker then gives up what was on it. */
     atomic_bool is_lost;
     atomic_uint_least64_t evictions;
+    atomic_int handing_out; /* The program waits for tasks to be issued, so the window must not wait for the device. */
 
     struct stream streams[LANES];
-    struct stager stagers[2]; /* In, and out. */
-    struct pool pool;         /* Under the residency lock. */
+    struct stager stagers[2];       /* In, and out. */
+    struct driver_event *handed_in; /* On the program's stream. Under the residency lock, as is the pool. */
+    struct pool pool;
 
     /* Its worker only. */
     bool is_abandoned, has_news;
@@ -108,6 +110,9 @@ static inline struct flight *flight_member(const struct flight *first, int index
 {
     return gpu_flight(first->stream->gpu, first->task->awaited + ((stamp)index << STREAM_BITS));
 }
+
+/* Blocks one of the program's threads. */
+void stamp_wait(heddle_runtime *runtime, stamp at);
 
 bool gpu_is_busy(const struct gpu *gpu);
 

@@ -53,18 +53,10 @@ void stream_mark(struct stream *stream)
     lock_give(&stream->lock);
 }
 
-stamp stream_wait(struct stream *stream, stamp at)
+stamp stream_hold(struct gpu *gpu, struct driver_stream *handle, stamp at, uint64_t *waited)
 {
-    struct gpu *gpu = stream->gpu;
     struct stream *source = stamp_stream(gpu->runtime, at);
     uint64_t number = stamp_number(at);
-    if (source == stream || atomic_load(&source->ended) >= number)
-        return 0;
-    if (!source->handle || !stream->handle)
-        return at;
-    if (stream->waited[source->index] >= number)
-        return 0;
-
     lock_take(&source->lock);
     if (peek(&source->marked) < number)
         mark_locked(source);
@@ -75,12 +67,23 @@ stamp stream_wait(struct stream *stream, stamp at)
     if (peek(&source->polled) >= number) {
         at = 0;
     } else if (next != peek(&source->end_mark) && !gpu_is_lost(source->gpu)) {
-        if (!gpu_is_lost(gpu) && gpu_did(gpu, gpu->driver->wait(gpu->device, stream->handle, mark->event)))
-            stream->waited[source->index] = mark->number;
+        if (!gpu_is_lost(gpu) && gpu_did(gpu, gpu->driver->wait(gpu->device, handle, mark->event)))
+            *waited = mark->number;
         at = 0; /* If the wait failed, nothing more is enqueued on this GPU. */
     }
     lock_give(&source->lock);
     return at;
+}
+
+stamp stream_wait(struct stream *stream, stamp at)
+{
+    struct stream *source = stamp_stream(stream->gpu->runtime, at);
+    if (source == stream || atomic_load(&source->ended) >= stamp_number(at))
+        return 0;
+    if (!source->handle || !stream->handle)
+        return at;
+    uint64_t *waited = &stream->waited[source->index];
+    return *waited >= stamp_number(at) ? 0 : stream_hold(stream->gpu, stream->handle, at, waited);
 }
 
 uint64_t stream_poll(struct stream *stream)

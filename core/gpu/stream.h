@@ -12,8 +12,9 @@ enum lane {
     COMPUTE_STREAMS = 4,
     LANE_IN = COMPUTE_STREAMS,
     LANE_OUT,
-    LANE_PEER_IN,  /* Copies from GPUs, this one included. */
-    LANE_PEER_OUT, /* Only waits for other GPUs' copies from this one, so that all of a block's stamps are local. */
+    LANE_PEER_IN, /* Copies from GPUs, this one included. */
+    LANE_ECHO,    /* Only waits, for other GPUs' copies from this one and for the program's streams, so that all of a
+                   * block's stamps are local. */
     LANE_STAGED_IN,
     LANE_STAGED_OUT,
     LANES
@@ -88,6 +89,9 @@ void stream_mark(struct stream *stream);
 
 /* Orders the stream's next work after `at`. Returns 0; or `at` if only the host can wait for it, and must. */
 stamp stream_wait(struct stream *stream, stamp at);
+
+/* The same for any stream of the GPU, and a stamp that is no stager's. `waited` gets how far it now waits. */
+stamp stream_hold(struct gpu *gpu, struct driver_stream *handle, stamp at, uint64_t *waited);
 
 /* How far the device is now known to have got. The GPU's worker only. */
 uint64_t stream_poll(struct stream *stream);

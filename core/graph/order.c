@@ -108,7 +108,7 @@ static void note_use(struct task *task, struct access *access)
 static uint64_t link_chain(struct link *link, struct chain *chain, int mode)
 {
     enum operation operation = link->task->kernel->operation;
-    bool is_cancellable = operation == OP_TASK || operation == OP_ACQUIRE;
+    bool is_cancellable = operation == OP_TASK || operation == OP_ACQUIRE || operation == OP_HAND_OUT;
     link->flags = (mode & HEDDLE_READ && is_cancellable ? LINK_READS : 0) | (mode & HEDDLE_WRITE ? LINK_WRITES : 0) |
                   (mode == HEDDLE_COMMUTE ? LINK_COMMUTES : 0) | (mode & MODE_ON_HOST ? LINK_LATE : 0);
     return chain_append(task_runtime(link->task), chain, link, mode & ~MODE_ON_HOST);

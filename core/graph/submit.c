@@ -144,6 +144,23 @@ static heddle_status explain_no_worker(const heddle_task_desc *desc, device_set 
                   format_bytes(needs->memory).text);
 }
 
+/* Data that is at home on a GPU takes none of that one's budget. */
+static device_set homes_with_room(const struct request *request, device_set fits, size_t bytes)
+{
+    const struct access *end = request->accesses + request->access_count;
+    device_set homes = 0;
+    for (const struct access *access = request->accesses; access < end; access++) {
+        const struct gpu *home = access->data->buffer->home;
+        size_t rest = bytes;
+        for (const struct access *other = access; home && other < end; other++)
+            if (other->data->buffer->home == home && !other->is_repeat &&
+                !(other->mode & (MODE_ON_HOST | MODE_REDUCES)))
+                rest -= pool_add_size(0, data_bytes(other->data));
+        homes |= home && rest <= home->pool.budget ? device_bit(home->index) : 0;
+    }
+    return fits & homes;
+}
+
 /* Fills in the request's flags and the workers that fit. */
 static heddle_status check_request(struct request *request, struct check *check)
 {
@@ -180,7 +197,10 @@ static heddle_status check_request(struct request *request, struct check *check)
         return refuse(HEDDLE_INVALID, "names a group that %s", "was released, or is another runtime's");
     request->flags |= desc->is_optional ? TASK_OPTIONAL | TASK_SETTLES : 0;
 
-    request->fits = gpus_with_room(runtime, fits, bytes) & peek(&runtime->alive);
+    request->fits = gpus_with_room(runtime, fits, bytes);
+    if (request->fits != fits)
+        request->fits |= homes_with_room(request, fits, bytes);
+    request->fits &= peek(&runtime->alive);
     return request->fits ? HEDDLE_OK : explain_no_worker(desc, fits, bytes);
 }
 

@@ -24,18 +24,44 @@ static struct gpu *any_living_gpu(heddle_runtime *runtime)
 bool buffer_is_pinned(heddle_runtime *runtime, struct buffer *buffer)
 {
     if (buffer->pinning == PINNING_UNKNOWN) {
-        struct gpu *gpu = buffer->is_temporary && !runtime->simulation ? NULL : any_living_gpu(runtime);
+        struct gpu *gpu = !buffer_is_lent_by_host(buffer) && !runtime->simulation ? NULL : any_living_gpu(runtime);
         buffer->pinning =
             gpu && gpu->driver->is_pinned(gpu->device, peek(&buffer->base), buffer->bytes) ? PINNING_YES : PINNING_NO;
     }
     return buffer->pinning == PINNING_YES;
 }
 
+void *allocator_take(heddle_runtime *runtime, int gpu, size_t bytes)
+{
+    const heddle_allocator *allocator = &runtime->config.allocator;
+    void *memory = allocator->allocate(gpu, bytes, allocator->context);
+    if ((uintptr_t)memory % POOL_ALIGNMENT == 0)
+        return memory;
+    warning_add(&runtime->failures, "the program's allocator gave memory that is not aligned to 256 bytes");
+    allocator->free(gpu, memory, bytes, allocator->context);
+    return NULL;
+}
+
 bool buffer_allocate(struct buffer *buffer)
 {
-    if (!peek(&buffer->base) && buffer->bytes > 0)
-        atomic_store(&buffer->base, aligned_alloc(POOL_ALIGNMENT, pool_add_size(0, buffer->bytes)));
-    return peek(&buffer->base) || buffer->bytes == 0;
+    if (peek(&buffer->base) || buffer->bytes == 0)
+        return true;
+    heddle_runtime *runtime = buffer->whole->slot.runtime;
+    size_t bytes = pool_add_size(0, buffer->bytes);
+    atomic_store(&buffer->base, runtime->config.allocator.allocate ? allocator_take(runtime, HEDDLE_HOST, bytes)
+                                                                   : aligned_alloc(POOL_ALIGNMENT, bytes));
+    return peek(&buffer->base);
+}
+
+void buffer_deallocate(struct buffer *buffer)
+{
+    const heddle_allocator *allocator = &buffer->whole->slot.runtime->config.allocator;
+    if (buffer_is_lent_by_host(buffer) || !peek(&buffer->base))
+        return;
+    if (allocator->free)
+        allocator->free(HEDDLE_HOST, peek(&buffer->base), pool_add_size(0, buffer->bytes), allocator->context);
+    else
+        free(peek(&buffer->base));
 }
 
 static void range_destroy(struct host_range *range)

@@ -8,8 +8,12 @@
  * lock. */
 bool buffer_is_pinned(heddle_runtime *runtime, struct buffer *buffer);
 
-/* Gives a temporary its host memory, if it has none; false if there is none to give. Under the residency lock. */
+/* Gives a buffer its host memory, if it has none; false if there is none to give. Under the residency lock. */
 bool buffer_allocate(struct buffer *buffer);
+void buffer_deallocate(struct buffer *buffer);
+
+/* From the program's allocator, which must be set. NULL if it has none, or gives what cannot be used. */
+void *allocator_take(heddle_runtime *runtime, int gpu, size_t bytes);
 
 void host_memory_destroy(heddle_runtime *runtime);
 

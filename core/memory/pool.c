@@ -1,5 +1,6 @@
 /* Free blocks are binned by the power of two of their size, and merge with free neighbours. */
 #include "core/gpu/gpu.h"
+#include "core/memory/host.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,7 +79,8 @@ static struct block *merge(struct block *left, struct block *right)
     if (left->right)
         left->right->left = left;
     for (int lane = 0; lane < LANES; lane++)
-        left->used[lane] = left->used[lane] > right->used[lane] ? left->used[lane] : right->used[lane];
+        left->usage.used[lane] =
+            left->usage.used[lane] > right->usage.used[lane] ? left->usage.used[lane] : right->usage.used[lane];
     free(right);
     return left;
 }
@@ -86,8 +88,9 @@ static struct block *merge(struct block *left, struct block *right)
 void pool_give(struct pool *pool, struct block *block)
 {
     block->data = NULL;
+    block->is_shared = false;
     block->given_up_at = 0;
-    memset(block->written, 0, sizeof block->written);
+    memset(block->usage.written, 0, sizeof block->usage.written);
     if (block->right && block->right->is_free) {
         remove_from_bin(pool, block->right);
         merge(block, block->right);
@@ -97,6 +100,13 @@ void pool_give(struct pool *pool, struct block *block)
         block = merge(block->left, block);
     }
     add_to_bin(pool, block);
+}
+
+static enum driver_status take_region(struct gpu *gpu, size_t bytes, void **address)
+{
+    if (!gpu->runtime->config.allocator.allocate)
+        return gpu->driver->allocate(gpu->device, bytes, address);
+    return (*address = allocator_take(gpu->runtime, gpu->index, bytes)) ? DRIVER_OK : DRIVER_NO_MEMORY;
 }
 
 bool pool_grow(struct gpu *gpu, size_t bytes)
@@ -114,7 +124,7 @@ bool pool_grow(struct gpu *gpu, size_t bytes)
         return false;
     void *address = NULL;
     enum driver_status status;
-    while ((status = gpu->driver->allocate(gpu->device, size, &address)) == DRIVER_NO_MEMORY && size > least)
+    while ((status = take_region(gpu, size, &address)) == DRIVER_NO_MEMORY && size > least)
         size = size / 2 > least ? size / 2 / least * least : least;
     if (status == DRIVER_NO_MEMORY || !gpu_did(gpu, status)) {
         pool->refused_until = runtime_now(gpu->runtime) + REFUSAL_SECONDS;
@@ -128,15 +138,27 @@ bool pool_grow(struct gpu *gpu, size_t bytes)
     return true;
 }
 
-void pool_release(struct gpu *gpu)
+static bool is_in_use(const struct block *block, const struct gpu *gpu)
 {
+    for (int lane = 0; lane < LANES; lane++)
+        if (block->usage.used[lane] > atomic_load(&gpu->streams[lane].ended))
+            return true;
+    return false;
+}
+
+void pool_release(struct gpu *gpu, bool is_drained)
+{
+    const heddle_allocator *allocator = &gpu->runtime->config.allocator;
     struct pool *pool = &gpu->pool;
     for (int bin = 0; bin < POOL_BINS; bin++)
         LIST_EACH (struct block, block, &pool->bins[bin], node) {
-            if (block->left || block->right)
+            if (block->left || block->right || (!is_drained && is_in_use(block, gpu)))
                 continue;
             remove_from_bin(pool, block);
-            gpu->driver->free(gpu->device, block->address, block->size);
+            if (allocator->free)
+                allocator->free(gpu->index, block->address, block->size, allocator->context);
+            else
+                gpu->driver->free(gpu->device, block->address, block->size);
             poke(&pool->size, peek(&pool->size) - block->size);
             free(block);
         }

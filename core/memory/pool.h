@@ -9,6 +9,17 @@
 
 enum { POOL_ALIGNMENT = 256, POOL_BINS = 64 };
 
+/* On each of a GPU's streams, the last work that used some memory, and the last that wrote it. */
+struct usage {
+    uint64_t used[LANES], written[LANES];
+};
+
+/* What an access must come after. */
+static inline const uint64_t *usage_before(const struct usage *usage, bool writes)
+{
+    return writes ? usage->used : usage->written;
+}
+
 struct block {
     char *address;
     size_t size;
@@ -17,10 +28,13 @@ struct block {
     bool is_free;
 
     struct data *data;    /* Whose copy it is; NULL for scratch. */
+    size_t stride;        /* In elements. */
+    bool is_home;         /* The program's memory, which is in no pool. */
+    bool is_shared;       /* It has had lodgers, so its pieces' usage orders its users: see lodging.h. */
+    struct list lodgers;  /* Most recently used last. */
     unsigned pins;        /* Tasks that have reserved it and are not yet issued. */
     uint64_t given_up_at; /* The id of a heddle_data_evict() that no later task has overtaken. */
-    /* On each of the GPU's streams, the last work that used it, and the last that wrote it. */
-    uint64_t used[LANES], written[LANES];
+    struct usage usage;
 };
 
 struct pool {
@@ -45,7 +59,7 @@ void pool_give(struct pool *pool, struct block *block);
 /* Adds a region with room for `bytes`, if the budget and the driver allow. */
 bool pool_grow(struct gpu *gpu, size_t bytes);
 
-/* Gives the driver every region that is wholly free. No work may be using them. */
-void pool_release(struct gpu *gpu);
+/* Gives the driver every region that is wholly free, and that no work uses or, if `is_drained`, can. */
+void pool_release(struct gpu *gpu, bool is_drained);
 
 #endif

@@ -5,12 +5,12 @@
 #include "core/memory/residency.h"
 
 /* Eviction weighs this many of the least recently used copies, so that it takes bounded time. */
-enum { CANDIDATES = 256 };
+enum { CANDIDATES = 256, LODGERS_WEIGHED = 16 };
 
 static bool is_computing(const struct block *block, const struct gpu *gpu)
 {
     for (int lane = 0; lane < COMPUTE_STREAMS; lane++)
-        if (block->used[lane] > gpu->retired[lane])
+        if (block->usage.used[lane] > gpu->retired[lane])
             return true;
     return false;
 }
@@ -20,6 +20,11 @@ static uint64_t dispensability(const struct block *block, const struct gpu *gpu)
 {
     const struct data *data = block->data;
     uint64_t next_use = peek(&data->next_use);
+    struct list_node *node = block->lodgers.last;
+    for (int i = 0; node && i < LODGERS_WEIGHED; node = node->previous, i++) {
+        uint64_t lodgers_use = peek(&CONTAINER(node, struct berth, of_block)->data->next_use);
+        next_use = lodgers_use < next_use ? lodgers_use : next_use;
+    }
     bool is_stale = data->piece_count == 1 && !(data->covers->valid & device_bit(gpu->index));
     if (is_stale || (block->given_up_at && next_use > block->given_up_at))
         return UINT64_MAX;
@@ -76,8 +81,8 @@ void reserve_unpin(const struct task *task, struct gpu *gpu)
 {
     for (const struct access *access = task->accesses; access < task->accesses + task->access_count; access++) {
         const struct data *data = needing_block(access, gpu);
-        if (data && data->blocks[gpu->index])
-            data->blocks[gpu->index]->pins--;
+        if (data && data->berths[gpu->index].block)
+            data->berths[gpu->index].block->pins--;
     }
 }
 
@@ -85,6 +90,22 @@ void reserve_free_scratch(const struct task *task, struct gpu *gpu)
 {
     if (task_scratch(task))
         pool_give(&gpu->pool, task_extras(task)->scratch_block);
+}
+
+/* A handle moves into a block that encloses it, unless it has one that is of use. */
+static void try_to_lodge(struct data *data, struct gpu *gpu)
+{
+    struct block *own = data->berths[gpu->index].block;
+    if (own && (own->is_shared || own->is_home || own->pins))
+        return;
+    for (const struct cover *cover = own ? data->covers : NULL; cover; cover = cover->next)
+        if (cover->valid & device_bit(gpu->index))
+            return;
+    struct block *block = lodging_find(data, gpu);
+    if (block && own)
+        lodging_leave(data, gpu);
+    if (block)
+        lodging_enter(data, gpu, block); /* Without memory for that, it gets a block of its own. */
 }
 
 static bool reserve_now(struct task *task, struct gpu *gpu)
@@ -95,18 +116,21 @@ static bool reserve_now(struct task *task, struct gpu *gpu)
         struct buffer *buffer = access_target(access, gpu->worker)->buffer;
         if (!peek(&buffer->has_travelled))
             poke(&buffer->has_travelled, true);
-        if (data && data->blocks[gpu->index])
-            data->blocks[gpu->index]->pins++;
+        if (data)
+            try_to_lodge(data, gpu);
+        if (data && data->berths[gpu->index].block)
+            data->berths[gpu->index].block->pins++;
     }
     bool has_all = true;
     for (const struct access *access = task->accesses; has_all && access < end; access++) {
         struct data *data = needing_block(access, gpu);
-        if (!data || data->blocks[gpu->index])
+        if (!data || data->berths[gpu->index].block)
             continue;
-        struct block *block = data->blocks[gpu->index] = reserve_block(gpu, data_bytes(data));
+        struct block *block = data->berths[gpu->index].block = reserve_block(gpu, data_bytes(data));
         has_all = block != NULL;
         if (block) {
             block->data = data;
+            block->stride = data_rows(data);
             block->pins = 1;
             list_append(&gpu->pool.copies, &block->node);
         }
@@ -128,10 +152,10 @@ static enum reservation reserve_afresh(struct task *task, struct gpu *gpu)
     }
     if (gpu_is_busy(gpu))
         return RESERVE_LATER;
-    pool_release(gpu);
+    pool_release(gpu, true);
     size_t bytes = pool_add_size(0, task_scratch(task));
     for (const struct access *access = task->accesses; access < task->accesses + task->access_count; access++)
-        if (needing_block(access, gpu))
+        if (needing_block(access, gpu) && access_target(access, gpu->worker)->buffer->home != gpu)
             bytes = pool_add_size(bytes, data_bytes(needing_block(access, gpu)));
     return pool_grow(gpu, bytes) && reserve_now(task, gpu) ? RESERVED : RESERVE_NEVER;
 }

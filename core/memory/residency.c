@@ -27,7 +27,7 @@ static void retry_after(struct fetch *fetch, stamp at)
 
 static bool host_has(const heddle_runtime *runtime, const struct piece *piece)
 {
-    return piece->is_home && !stamp_has_failed(runtime, piece->written);
+    return piece->is_on_host && !stamp_has_failed(runtime, piece->written);
 }
 
 static bool gpu_has(const heddle_runtime *runtime, const struct cover *cover, int gpu)
@@ -39,7 +39,7 @@ static bool gpu_has(const heddle_runtime *runtime, const struct cover *cover, in
 /* Whether there is anything to copy. */
 static bool has_contents(const struct piece *piece, const struct buffer *buffer)
 {
-    return buffer->bytes > 0 && !piece->is_discarded && (!piece->is_home || peek(&buffer->base));
+    return buffer->bytes > 0 && !piece->is_discarded && (!piece->is_on_host || peek(&buffer->base));
 }
 
 struct source {
@@ -83,7 +83,7 @@ static bool is_found(struct fetch *fetch, struct source source)
 }
 
 /* Returns whether the host has the piece, or has it on its way. */
-static bool send_home(struct fetch *fetch, const struct cover *cover)
+static bool send_to_host(struct fetch *fetch, const struct cover *cover)
 {
     heddle_runtime *runtime = cover->data->slot.runtime;
     struct buffer *buffer = cover->data->buffer;
@@ -101,12 +101,12 @@ static bool send_home(struct fetch *fetch, const struct cover *cover)
     return !awaited;
 }
 
-static void bring_home(struct fetch *fetch, struct data *data, int mode)
+static void bring_to_host(struct fetch *fetch, struct data *data, int mode)
 {
     heddle_runtime *runtime = data->slot.runtime;
     EACH_COVER (cover, data) {
         const struct piece *piece = cover->piece;
-        bool is_sent = mode & HEDDLE_READ && send_home(fetch, cover);
+        bool is_sent = mode & HEDDLE_READ && send_to_host(fetch, cover);
         await(fetch, runtime, piece->written);
         if (is_sent && has_contents(piece, data->buffer) && stamp_has_failed(runtime, piece->written))
             fetch->awaited = piece->written; /* It failed just now: look for another source. */
@@ -119,7 +119,7 @@ static void invalidate(struct piece *piece)
 {
     LIST_EACH (struct cover, cover, &piece->covers, of_piece)
         cover->valid = 0;
-    piece->is_home = piece->is_discarded = false;
+    piece->is_on_host = piece->is_discarded = false;
 }
 
 static void note_next_use(const struct task *task, const struct access *access)
@@ -131,7 +131,7 @@ static void note_next_use(const struct task *task, const struct access *access)
         poke(&access->data->next_use, next);
 }
 
-static bool stays_home(const struct task *task, const heddle_worker *worker)
+static bool stays_on_host(const struct task *task, const heddle_worker *worker)
 {
     EACH_ACCESS (access, task) {
         const struct buffer *buffer = access_target(access, worker)->buffer;
@@ -145,14 +145,14 @@ struct fetch residency_claim_host(struct task *task, const heddle_worker *worker
 {
     heddle_runtime *runtime = task_runtime(task);
     struct fetch fetch = {0};
-    if (stays_home(task, worker))
+    if (stays_on_host(task, worker))
         return (struct fetch){.status = task_begin(task) ? HEDDLE_OK : HEDDLE_CANCELLED};
 
     lock_take(&runtime->residency);
     EACH_ACCESS (access, task) {
         struct data *data = access_target(access, worker);
         if (buffer_allocate(data->buffer))
-            bring_home(&fetch, data, access->mode);
+            bring_to_host(&fetch, data, access->mode);
         else
             fetch.status = HEDDLE_NO_MEMORY;
     }
@@ -164,7 +164,7 @@ struct fetch residency_claim_host(struct task *task, const heddle_worker *worker
             if (access->mode & HEDDLE_WRITE)
                 EACH_COVER (cover, access_target(access, worker)) {
                     invalidate(cover->piece);
-                    cover->piece->is_home = true;
+                    cover->piece->is_on_host = true;
                     cover->piece->written = 0;
                 }
         }
@@ -182,16 +182,16 @@ void residency_prefetch_host(const struct task *task)
             continue;
         lock_take(&runtime->residency);
         EACH_COVER (cover, access->data)
-            send_home(&(struct fetch){0}, cover);
+            send_to_host(&(struct fetch){0}, cover);
         lock_give(&runtime->residency);
     }
 }
 
-stamp residency_send_home(struct data *data, struct piece *piece)
+stamp residency_send_to_host(struct data *data, struct piece *piece)
 {
     struct fetch fetch = {0};
     lock_take(&data->slot.runtime->residency);
-    send_home(&fetch, CONTAINER(piece->covers.first, struct cover, of_piece));
+    send_to_host(&fetch, CONTAINER(piece->covers.first, struct cover, of_piece));
     lock_give(&data->slot.runtime->residency);
     return fetch.awaited;
 }
@@ -201,28 +201,111 @@ struct fetch residency_read_on_host(struct data *data)
     struct fetch fetch = {0};
     lock_take(&data->slot.runtime->residency);
     if (buffer_allocate(data->buffer))
-        bring_home(&fetch, data, HEDDLE_READ);
+        bring_to_host(&fetch, data, HEDDLE_READ);
     else
         fetch.status = HEDDLE_NO_MEMORY;
     lock_give(&data->slot.runtime->residency);
     return fetch;
 }
 
+static void fetch_piece(struct fetch *fetch, struct replica to)
+{
+    heddle_runtime *runtime = to.gpu->runtime;
+    if (gpu_has(runtime, to.cover, to.gpu->index) || !has_contents(to.cover->piece, to.cover->data->buffer))
+        return;
+    struct source source = find_source(runtime, to.cover, to.gpu->index);
+    if (is_found(fetch, source))
+        retry_after(fetch, source.replica.gpu ? transfer_across(source.replica, to) : transfer_in(to));
+}
+
+/* Starts the copies into the handle's block, and has the host wait for the lanes from `first_lane` on. */
+static void bring_to_gpu(struct fetch *fetch, struct data *data, int mode, struct gpu *gpu, int first_lane)
+{
+    if (mode & HEDDLE_READ)
+        EACH_COVER (cover, data)
+            fetch_piece(fetch, (struct replica){cover, gpu});
+    uint64_t room[LANES];
+    const uint64_t *numbers = lodging_hazards(data, gpu, mode & HEDDLE_WRITE, room);
+    for (int lane = first_lane; lane < LANES; lane++)
+        await(fetch, gpu->runtime, stream_stamp(&gpu->streams[lane], numbers[lane]));
+}
+
+/* For the program, which will not hear of it later if a copy from another GPU fails. */
+static void bring_home(struct fetch *fetch, struct data *data, int mode, int first_lane)
+{
+    struct gpu *home = data->buffer->home;
+    bring_to_gpu(fetch, data, mode, home, first_lane);
+    EACH_COVER (cover, data) {
+        stamp risk = mode & HEDDLE_READ && cover->valid & device_bit(home->index) ? cover->risk[home->index] : 0;
+        await(fetch, home->runtime, risk);
+        retry_after(fetch, stamp_has_failed(home->runtime, risk) && !fetch->status && !gpu_is_lost(home) ? risk : 0);
+    }
+    if (gpu_is_lost(home))
+        fetch->status = HEDDLE_DEVICE_LOST;
+}
+
+static bool owns_a_block(struct data *data)
+{
+    for (struct data *part = data_innermost(data);; part = data_next(part)) {
+        for (int gpu = 0; gpu < data->slot.runtime->gpu_count; gpu++)
+            if (part->berths[gpu].block && part->berths[gpu].block->data == part)
+                return true;
+        if (part == data)
+            return false;
+    }
+}
+
 struct fetch residency_retreat(struct data *data)
 {
+    struct buffer *buffer = data->buffer;
     struct fetch fetch = {0};
-    if (!peek(&data->buffer->has_travelled))
+    if (!peek(&buffer->has_travelled))
         return fetch;
-    bool is_whole = data->buffer->whole == data;
     lock_take(&data->slot.runtime->residency);
-    if (is_whole && data->buffer->is_temporary) /* Or an eviction could yet write it to memory about to be freed. */
-        EACH_COVER (cover, data) {
-            invalidate(cover->piece);
-            cover->piece->is_discarded = true;
-        }
-    bring_home(&fetch, data, !is_whole ? HEDDLE_READ : data->buffer->is_temporary ? HEDDLE_WRITE : HEDDLE_READ_WRITE);
+    if (buffer->whole != data) {
+        if (owns_a_block(data))
+            bring_to_host(&fetch, data, HEDDLE_READ);
+    } else if (buffer_is_lent_by_host(buffer)) {
+        bring_to_host(&fetch, data, HEDDLE_READ_WRITE);
+    } else {
+        if (buffer->home)
+            bring_home(&fetch, data, HEDDLE_READ_WRITE, 0);
+        bring_to_host(&fetch, data, HEDDLE_WRITE);
+        buffer->is_leaving = !buffer->home || !fetch.awaited;
+    }
     lock_give(&data->slot.runtime->residency);
     return fetch;
+}
+
+static void take_over(struct replica replica)
+{
+    invalidate(replica.cover->piece);
+    replica_validate(replica, 0);
+}
+
+struct fetch residency_hand_out(struct data *data, int mode)
+{
+    struct gpu *home = data->buffer->home;
+    struct fetch fetch = {0};
+    lock_take(&home->runtime->residency);
+    bring_home(&fetch, data, mode, home->driver->is_virtual ? 0 : LANE_STAGED_IN);
+    if (!fetch.status && !fetch.awaited && mode & HEDDLE_WRITE)
+        EACH_COVER (cover, data)
+            take_over((struct replica){cover, home});
+    lock_give(&home->runtime->residency);
+    return fetch;
+}
+
+void residency_hand_in(struct data *data, int mode, stamp at)
+{
+    struct gpu *home = data->buffer->home;
+    lock_take(&home->runtime->residency);
+    EACH_COVER (cover, data) {
+        replica_use((struct replica){cover, home}, stamp_lane(at), stamp_number(at), mode & HEDDLE_WRITE);
+        if (mode & HEDDLE_WRITE)
+            take_over((struct replica){cover, home});
+    }
+    lock_give(&home->runtime->residency);
 }
 
 cause residency_record_failure(heddle_runtime *runtime, heddle_status status, bool is_reported)
@@ -283,32 +366,15 @@ struct shortfall residency_shortfall(const struct task *task, int gpu)
     return shortfall;
 }
 
-static void fetch_piece(struct fetch *fetch, struct replica to)
-{
-    heddle_runtime *runtime = to.gpu->runtime;
-    if (gpu_has(runtime, to.cover, to.gpu->index) || !has_contents(to.cover->piece, to.cover->data->buffer))
-        return;
-    struct source source = find_source(runtime, to.cover, to.gpu->index);
-    if (is_found(fetch, source))
-        retry_after(fetch, source.replica.gpu ? transfer_across(source.replica, to) : transfer_in(to));
-}
-
 struct fetch residency_fetch(const struct task *task, struct gpu *gpu)
 {
     struct fetch fetch = {0};
     EACH_ACCESS (access, task) {
         struct data *data = access_target(access, gpu->worker);
         if (access->mode & MODE_ON_HOST)
-            bring_home(&fetch, data, HEDDLE_READ);
-        const struct block *block = data->blocks[gpu->index];
-        if (access->mode & MODE_ON_HOST || !block)
-            continue;
-        if (access->mode & HEDDLE_READ)
-            EACH_COVER (cover, data)
-                fetch_piece(&fetch, (struct replica){cover, gpu});
-        const uint64_t *numbers = access->mode & HEDDLE_WRITE ? block->used : block->written;
-        for (int lane = LANE_STAGED_IN; lane < LANES; lane++)
-            await(&fetch, gpu->runtime, stream_stamp(&gpu->streams[lane], numbers[lane]));
+            bring_to_host(&fetch, data, HEDDLE_READ);
+        else if (data->berths[gpu->index].block)
+            bring_to_gpu(&fetch, data, access->mode, gpu, LANE_STAGED_IN);
     }
     return fetch;
 }
@@ -327,13 +393,15 @@ static stamp await_token(struct stream *stream, const struct data *data, int mod
 stamp residency_await(const struct task *task, struct stream *stream)
 {
     struct gpu *gpu = stream->gpu;
-    stamp awaited = task_scratch(task) ? transfer_await(stream, gpu, task_extras(task)->scratch_block->used) : 0;
+    stamp awaited = task_scratch(task) ? transfer_await(stream, gpu, task_extras(task)->scratch_block->usage.used) : 0;
     EACH_ACCESS (access, task) {
         const struct data *data = access_target(access, gpu->worker);
-        const struct block *block = data->blocks[gpu->index];
+        const struct block *block = data->berths[gpu->index].block;
+        uint64_t room[LANES];
         if (!awaited && !(access->mode & MODE_ON_HOST))
-            awaited = !block ? await_token(stream, data, access->mode)
-                             : transfer_await(stream, gpu, access->mode & HEDDLE_WRITE ? block->used : block->written);
+            awaited = !block
+                          ? await_token(stream, data, access->mode)
+                          : transfer_await(stream, gpu, lodging_hazards(data, gpu, access->mode & HEDDLE_WRITE, room));
     }
     for (const struct link *link = task_links(task) + task->link_count;
          !awaited && link-- > task_links(task) && link->flags & LINK_EDGE;)
@@ -345,8 +413,10 @@ uint64_t residency_last_upload(const struct task *task, const struct gpu *gpu)
 {
     uint64_t last = 0;
     EACH_ACCESS (access, task) {
-        const struct block *block = access_target(access, gpu->worker)->blocks[gpu->index];
-        last = block && block->written[LANE_IN] > last ? block->written[LANE_IN] : last;
+        const struct data *data = access_target(access, gpu->worker);
+        uint64_t room[LANES],
+            upload = data->berths[gpu->index].block ? lodging_hazards(data, gpu, false, room)[LANE_IN] : 0;
+        last = upload > last ? upload : last;
     }
     return last;
 }
@@ -355,11 +425,13 @@ static device_set commit_block(const struct task *task, struct data *data, int m
                                uint64_t number)
 {
     struct gpu *gpu = stream->gpu;
-    struct block *block = data->blocks[gpu->index];
-    block->used[stamp_lane(stream->index)] = number;
-    if (mode & HEDDLE_WRITE)
-        block->written[stamp_lane(stream->index)] = number;
-    if (task->id > block->given_up_at) {
+    struct berth *berth = &data->berths[gpu->index];
+    struct block *block = berth->block;
+    if (block->data != data) {
+        list_remove(&block->lodgers, &berth->of_block);
+        list_append(&block->lodgers, &berth->of_block);
+    }
+    if (task->id > block->given_up_at && !block->is_home) {
         block->given_up_at = 0;
         list_remove(&gpu->pool.copies, &block->node);
         list_append(&gpu->pool.copies, &block->node);
@@ -369,11 +441,9 @@ static device_set commit_block(const struct task *task, struct data *data, int m
         stamp risk = mode & HEDDLE_READ && cover->valid & device_bit(gpu->index) ? cover->risk[gpu->index] : 0;
         if (!stamp_has_ended(gpu->runtime, risk) || stamp_has_failed(gpu->runtime, risk))
             risks |= device_bit(stamp_gpu(risk));
-        if (mode & HEDDLE_WRITE) {
-            invalidate(cover->piece);
-            cover->valid = device_bit(gpu->index);
-            cover->risk[gpu->index] = 0;
-        }
+        replica_use((struct replica){cover, gpu}, stamp_lane(stream->index), number, mode & HEDDLE_WRITE);
+        if (mode & HEDDLE_WRITE)
+            take_over((struct replica){cover, gpu});
     }
     return risks;
 }
@@ -403,26 +473,16 @@ static struct fetch write_back(struct data *data, const struct gpu *gpu)
 {
     struct fetch fetch = {0};
     EACH_COVER (cover, data)
-        if (gpu_has(gpu->runtime, cover, gpu->index))
-            send_home(&fetch, cover);
+        if (gpu_has(gpu->runtime, cover, gpu->index) && !data->buffer->is_leaving)
+            send_to_host(&fetch, cover);
     return fetch;
-}
-
-static void free_block(struct data *data, struct gpu *gpu)
-{
-    struct block *block = data->blocks[gpu->index];
-    EACH_COVER (cover, data)
-        cover->valid &= ~device_bit(gpu->index);
-    data->blocks[gpu->index] = NULL;
-    list_remove(&gpu->pool.copies, &block->node);
-    pool_give(&gpu->pool, block);
 }
 
 struct fetch residency_evict(struct block *block, struct gpu *gpu)
 {
     struct fetch fetch = write_back(block->data, gpu);
     if (!fetch.status && !fetch.awaited) {
-        free_block(block->data, gpu);
+        lodging_leave(block->data, gpu);
         atomic_fetch_add(&gpu->evictions, 1);
     }
     return fetch;
@@ -431,8 +491,8 @@ struct fetch residency_evict(struct block *block, struct gpu *gpu)
 void residency_give_up(struct data *data, struct gpu *gpu, uint64_t id)
 {
     lock_take(&gpu->runtime->residency);
-    struct block *block = data->blocks[gpu->index];
-    if (block) {
+    struct block *block = data->berths[gpu->index].block;
+    if (block && block->data == data && !block->is_home) {
         write_back(data, gpu);
         block->given_up_at = id;
         list_remove(&gpu->pool.copies, &block->node);
@@ -443,7 +503,7 @@ void residency_give_up(struct data *data, struct gpu *gpu, uint64_t id)
 
 void residency_forget(struct data *data)
 {
-    for (int gpu = 0; data->blocks && gpu < data->slot.runtime->gpu_count; gpu++)
-        if (data->blocks[gpu])
-            free_block(data, &data->slot.runtime->gpus[gpu]);
+    for (int gpu = 0; data->berths && gpu < data->slot.runtime->gpu_count; gpu++)
+        if (data->berths[gpu].block)
+            lodging_leave(data, &data->slot.runtime->gpus[gpu]);
 }

@@ -12,19 +12,24 @@ struct fetch {
     stamp awaited;
 };
 
-/* Brings a ready task's data home. Once it is there, begins the task and makes the host the only holder of what it
- * writes; HEDDLE_CANCELLED if it is too late for that. `worker` is NULL for an acquire. */
+/* Brings a ready task's data to the host. Once it is there, begins the task and makes the host the only holder of what
+ * it writes; HEDDLE_CANCELLED if it is too late for that. `worker` is NULL for an acquire. */
 struct fetch residency_claim_host(struct task *task, const heddle_worker *worker);
 
-/* Start copies home, without waiting for their arrival. */
+/* Start copies to the host, without waiting for their arrival. */
 void residency_prefetch_host(const struct task *task);
-stamp residency_send_home(struct data *data, struct piece *piece);
+stamp residency_send_to_host(struct data *data, struct piece *piece);
 
-/* Brings a value home for whoever holds the data in the order, to read it there. */
+/* Brings a value to the host for whoever holds the data in the order, to read it there. */
 struct fetch residency_read_on_host(struct data *data);
 
 /* Readies a handle for being freed. The status counts only once nothing is awaited. */
 struct fetch residency_retreat(struct data *data);
+
+/* For data at home on a GPU: readies it there for the program's stream; and notes that stream's work, which ends `at`.
+ */
+struct fetch residency_hand_out(struct data *data, int mode);
+void residency_hand_in(struct data *data, int mode, stamp at);
 
 void residency_discard(struct data *data);
 void residency_give_up(struct data *data, struct gpu *gpu, uint64_t id);

@@ -49,14 +49,11 @@ stamp transfer_await(struct stream *stream, struct gpu *gpu, const uint64_t numb
 
 static struct copy_end on_gpu(struct replica replica)
 {
-    const struct data *data = replica.cover->data;
-    const struct box *box = &replica.cover->piece->place.box;
-    size_t element_size = data->buffer->element_size, pitch = data_rows(data) * element_size;
+    const struct block *block = replica_block(replica);
     return (struct copy_end){.device = replica.gpu->device,
-                             .address = replica_block(replica)->address +
-                                        (box->low[COLUMNS] - data->box.low[COLUMNS]) * pitch +
-                                        (box->low[ROWS] - data->box.low[ROWS]) * element_size,
-                             .pitch = pitch};
+                             .address = block_address(block, &replica.cover->piece->place.box),
+                             .pitch = block->stride * block->data->buffer->element_size,
+                             .is_foreign = block->is_home || replica.gpu->runtime->config.allocator.allocate};
 }
 
 static struct copy_end on_host(const struct cover *cover)
@@ -109,19 +106,16 @@ static struct stream *host_stream(struct replica replica, enum lane direct, enum
     struct gpu *gpu = replica.gpu;
     struct stream *stream =
         &gpu->streams[buffer_is_pinned(gpu->runtime, replica.cover->data->buffer) ? direct : staged];
-    const struct block *block = replica_block(replica);
     if ((stager_of(stream) && (*awaited = stager_is_full(stager_of(stream)))) ||
-        (*awaited = transfer_await(stream, gpu, direct == LANE_IN ? block->used : block->written)))
+        (*awaited = transfer_await(stream, gpu, usage_before(replica_usage(replica), direct == LANE_IN))))
         return NULL;
     return stream;
 }
 
 static void arrive(struct replica to, struct stream *stream, uint64_t number, stamp risk)
 {
-    struct block *block = replica_block(to);
-    block->used[stamp_lane(stream->index)] = block->written[stamp_lane(stream->index)] = number;
-    to.cover->valid |= device_bit(to.gpu->index);
-    to.cover->risk[to.gpu->index] = stamp_gpu(risk) == to.gpu->index ? 0 : risk;
+    replica_use(to, stamp_lane(stream->index), number, true);
+    replica_validate(to, stamp_gpu(risk) == to.gpu->index ? 0 : risk);
 }
 
 stamp transfer_in(struct replica to)
@@ -153,29 +147,29 @@ stamp transfer_out(struct replica from)
         return awaited;
     uint64_t number = enqueue(stream, from.cover, (struct copy){.from = on_gpu(from), .to = on_host(from.cover)},
                               gpu->index, HEDDLE_HOST);
-    replica_block(from)->used[stamp_lane(stream->index)] = number;
+    replica_use(from, stamp_lane(stream->index), number, false);
     piece->written = stream_stamp(stream, number);
-    piece->is_home = true;
+    piece->is_on_host = true;
     return 0;
 }
 
 stamp transfer_across(struct replica from, struct replica to)
 {
     struct stream *stream = &to.gpu->streams[LANE_PEER_IN];
-    stamp awaited = transfer_await(stream, to.gpu, replica_block(to)->used);
-    if (awaited || (awaited = transfer_await(stream, from.gpu, replica_block(from)->written)))
+    stamp awaited = transfer_await(stream, to.gpu, replica_usage(to)->used);
+    if (awaited || (awaited = transfer_await(stream, from.gpu, replica_usage(from)->written)))
         return awaited;
     uint64_t number = enqueue(stream, to.cover, (struct copy){.from = on_gpu(from), .to = on_gpu(to)}, from.gpu->index,
                               to.gpu->index);
     if (from.gpu == to.gpu) {
-        replica_block(from)->used[LANE_PEER_IN] = number;
+        replica_use(from, LANE_PEER_IN, number, false);
         arrive(to, stream, number, 0);
         return 0;
     }
-    struct stream *echo = &from.gpu->streams[LANE_PEER_OUT];
+    struct stream *echo = &from.gpu->streams[LANE_ECHO];
     if (stream_wait(echo, stream_stamp(stream, number))) /* The destination is lost, but may still do the copy. */
         to.gpu->driver->drain(to.gpu->device);
-    replica_block(from)->used[LANE_PEER_OUT] = stream_tick(echo);
+    replica_use(from, LANE_ECHO, stream_tick(echo), false);
     stream_mark(echo);
     worker_nudge(from.gpu->worker);
     arrive(to, stream, number, stream_stamp(echo, peek(&echo->issued)));

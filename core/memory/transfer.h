@@ -4,25 +4,13 @@
 #ifndef CORE_MEMORY_TRANSFER_H
 #define CORE_MEMORY_TRANSFER_H
 
-#include "core/data/data.h"
-#include "core/gpu/gpu.h"
-
-/* A piece's place in one GPU's block. */
-struct replica {
-    struct cover *cover;
-    struct gpu *gpu;
-};
-
-static inline struct block *replica_block(struct replica replica)
-{
-    return replica.cover->data->blocks[replica.gpu->index];
-}
+#include "core/memory/lodging.h"
 
 stamp transfer_in(struct replica to);
 stamp transfer_out(struct replica from);
 stamp transfer_across(struct replica from, struct replica to);
 
-/* Orders the stream after the work that `numbers`, a block's `used` or `written`, names on its GPU. */
+/* Orders the stream after the work that `numbers`, a usage's `used` or `written`, names on its GPU. */
 stamp transfer_await(struct stream *stream, struct gpu *gpu, const uint64_t numbers[LANES]);
 
 /* What has gone over one link. */

@@ -2,6 +2,7 @@
  *
  * Its kernels go on streams that only graphs use, with per-stream states of their own. All graphs are issued on one
  * compute stream, so no two use those states at once. */
+#include "core/memory/lodging.h"
 #include "core/replay/graph.h"
 #include "core/replay/replay.h"
 #include "core/workers/job.h"
@@ -35,7 +36,7 @@ static const int *find_condition(const struct run *run)
     const struct graph *graph = run->version->graph;
     for (int i = 0; i < graph->handles.count; i++)
         if (graph->handles.items[i] == run->control->call.condition)
-            return (const int *)graph->accesses[i].data->blocks[run->gpu->index]->address;
+            return data_gpu_view(graph->accesses[i].data, run->gpu->index).ptr;
     return NULL;
 }
 
@@ -113,9 +114,9 @@ static bool is_current(struct run *run, const int *condition)
     struct capture *capture = run->capture;
     bool is_same = capture->executable && capture->serial == run->version->serial && capture->condition == condition;
     for (int i = 0; i < graph->handles.count; i++) {
-        const struct block *block = graph->accesses[i].data->blocks[run->gpu->index];
-        is_same &= capture->addresses[i] == (block ? block->address : NULL);
-        capture->addresses[i] = block ? block->address : NULL;
+        heddle_view view = data_gpu_view(graph->accesses[i].data, run->gpu->index);
+        is_same &= capture->views[i].ptr == view.ptr && capture->views[i].stride == view.stride;
+        capture->views[i] = view;
     }
     capture->serial = run->version->serial;
     capture->condition = condition;
@@ -170,8 +171,7 @@ static int run_on_card(struct run *run, struct flight *flight)
         if (!gpu->graph_streams[lane] &&
             !gpu_did(gpu, gpu->driver->stream_create(gpu->device, &gpu->graph_streams[lane])))
             return 0;
-    if (!run->capture->addresses &&
-        !(run->capture->addresses = calloc((size_t)graph->handles.count + 1, sizeof(void *))))
+    if (!run->capture->views && !(run->capture->views = calloc((size_t)graph->handles.count + 1, sizeof(heddle_view))))
         return CODE_NO_MEMORY;
 
     int code = launch_captured(run, flight->stream->handle) ? 0 : run_directly(run, flight->stream->handle);
@@ -208,7 +208,7 @@ void captures_destroy(struct graph *graph)
 {
     for (int i = 0; graph->captures && i < graph->slot.runtime->gpu_count; i++) {
         drop_executable(&graph->captures[i], &graph->slot.runtime->gpus[i]);
-        free(graph->captures[i].addresses);
+        free(graph->captures[i].views);
     }
     free(graph->captures);
 }

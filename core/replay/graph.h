@@ -69,7 +69,7 @@ struct capture {
     /* What was captured. */
     uint64_t serial;
     const void *condition;
-    void **addresses;
+    heddle_view *views;
 };
 
 /* All but `current` and `versions` is fixed when the recording ends. It lives as long as any version does. */

@@ -73,12 +73,6 @@ static bool note_overlap(struct box_node *node, void *argument)
     return false;
 }
 
-static bool contains(const struct box *outer, const struct box *inner)
-{
-    return outer->low[ROWS] <= inner->low[ROWS] && inner->high[ROWS] <= outer->high[ROWS] &&
-           outer->low[COLUMNS] <= inner->low[COLUMNS] && inner->high[COLUMNS] <= outer->high[COLUMNS];
-}
-
 static void await_users(struct finder *finder, struct handle *handle, heddle_mode mode)
 {
     finder->overlapping.count = 0;
@@ -88,7 +82,7 @@ static void await_users(struct finder *finder, struct handle *handle, heddle_mod
         int vertex = is_shared(mode) && other->mode == mode ? other->before : join_users(finder, other);
         if (vertex != NO_INDEX && vertex >= handle->last_writer)
             finder->has_failed |= !ARRAY_ADD(finder->awaited, vertex);
-        if (!is_shared(mode) && other != handle && contains(&handle->place.box, &other->place.box)) {
+        if (!is_shared(mode) && other != handle && box_contains(&handle->place.box, &other->place.box)) {
             boxes_remove(&finder->handles[handle->buffer].tree,
                          &other->place); /* This writer stands for its users from now on. */
             other->mode = 0;

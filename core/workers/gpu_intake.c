@@ -21,6 +21,8 @@ static int room_for(const struct gpu *gpu, int least, double window)
     double seconds = gpu->reserved_seconds + gpu_issued_seconds(gpu);
     if (gpu->stalled || gpu->reserved_count >= MOST_RESERVED)
         return 0;
+    if (peek(&gpu->handing_out))
+        return MOST_RESERVED - gpu->reserved_count;
     int by_time = seconds >= window ? 0 : count == 0 ? 1 : 1 + (int)((window - seconds) / (seconds / count));
     return least - count > by_time ? least - count : by_time;
 }

@@ -68,11 +68,20 @@ static bool is_alike(const struct task *a, const struct task *b)
     return true;
 }
 
+/* A batch function takes each argument's stride from its first task. */
+static bool has_same_strides(const struct task *a, const struct task *b, int gpu)
+{
+    for (size_t i = 0; i < a->access_count; i++)
+        if (data_gpu_view(a->accesses[i].data, gpu).stride != data_gpu_view(b->accesses[i].data, gpu).stride)
+            return false;
+    return true;
+}
+
 static bool provide_pointers(struct flight *first, int most)
 {
     struct gpu *gpu = first->stream->gpu;
     struct block *block = reserve_block(gpu, (size_t)most * first->task->access_count * sizeof(void *) + 1);
-    if (block && transfer_await(first->stream, gpu, block->used))
+    if (block && transfer_await(first->stream, gpu, block->usage.used))
         pool_give(&gpu->pool, block);
     else
         first->pointers = block;
@@ -93,7 +102,7 @@ static void gather(struct flight *first)
         if (first->count == most || seconds + first->task->cost > BATCH_SECONDS)
             return;
         if (!is_alike(first->task, task) || !stamp_has_ended(gpu->runtime, task->awaited) || task_is_doomed(task) ||
-            residency_last_upload(task, gpu) > last_upload)
+            residency_last_upload(task, gpu) > last_upload || !has_same_strides(first->task, task, gpu->index))
             continue;
         if (!first->pointers && !provide_pointers(first, most))
             return;
@@ -125,7 +134,10 @@ static void upload_pointers(const struct flight *first)
         for (int i = 0; i < first->count; i++)
             pointers[count++] = job_view(&flight_member(first, i)->task->accesses[arg], gpu->worker).ptr;
     size_t bytes = count * sizeof *pointers;
-    struct copy copy = {{NULL, pointers, bytes}, {gpu->device, first->pointers->address, bytes}, bytes, 1};
+    struct copy copy = {{NULL, pointers, bytes, false},
+                        {gpu->device, first->pointers->address, bytes, gpu->runtime->config.allocator.allocate},
+                        bytes,
+                        1};
     if (bytes > 0 && !gpu_is_lost(gpu))
         gpu_did(gpu, gpu->driver->copy(gpu->device, first->stream->handle, &copy));
 }
@@ -237,7 +249,7 @@ static bool issue(struct gpu *gpu, struct task *task)
 
 bool gpu_issue_reserved(struct gpu *gpu)
 {
-    bool has_room = gpu->launch_count < LEAST_ISSUED ||
+    bool has_room = gpu->launch_count < LEAST_ISSUED || peek(&gpu->handing_out) ||
                     (gpu->launch_count < MOST_LAUNCHES && gpu_issued_seconds(gpu) < WINDOW_SECONDS);
     if (!has_room || gpu->issued_count >= FLIGHTS)
         return false;

@@ -4,6 +4,7 @@
 #include "core/data/reduction.h"
 #include "core/graph/hold.h"
 #include "core/graph/wait.h"
+#include "core/memory/lodging.h"
 
 #include <heddle/cuda.h>
 #include <stdlib.h>
@@ -91,13 +92,8 @@ static int call_for_tasks(heddle_job *job)
 heddle_view job_view(const struct access *access, const heddle_worker *worker)
 {
     const struct data *data = access_target(access, worker);
-    heddle_view view = data_host_view(data);
-    if (worker->gpu && !(access->mode & MODE_ON_HOST)) {
-        const struct block *block = data->blocks[worker->gpu_index];
-        view.ptr = block ? block->address : NULL;
-        view.stride = view.rows;
-    }
-    return view;
+    return worker->gpu && !(access->mode & MODE_ON_HOST) ? data_gpu_view(data, worker->gpu_index)
+                                                         : data_host_view(data);
 }
 
 int job_call(struct job_site *site, const heddle_kernel *kernel, const struct access *accesses, size_t count,
@@ -254,8 +250,8 @@ int heddle_cuda_fail_if(heddle_job *job, const int *code)
     struct gpu *gpu = site->worker->gpu;
     if (site->call)
         return gpu->driver->graphs->note_failure(gpu->device, site->stream, code, site->call) ? 0 : CODE_UNKNOWN;
-    struct copy copy = {.from = {gpu->device, (void *)code, sizeof *code},
-                        .to = {NULL, site->verdict, sizeof *code},
+    struct copy copy = {.from = {gpu->device, (void *)code, sizeof *code, true},
+                        .to = {.address = site->verdict, .pitch = sizeof *code},
                         .width = sizeof *code,
                         .columns = 1};
     /* A refusal may only mean a bad pointer. If the device has faulted, the next event will tell. */

@@ -105,7 +105,30 @@ static bool is_pinned(struct driver_device *device, const void *address, size_t 
     return range != 0 && (bytes <= 1 || range == pinned_range(device, (uintptr_t)address + bytes - 1));
 }
 
+static enum whose locate(struct driver_device *device, const void *address)
+{
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    unsigned type = 0, is_managed = 0;
+    int card = 0;
+    void *answers[] = {&type, &card, &is_managed};
+    CUresult result = CALL(device, pointer_attributes(3, asked, answers, (uintptr_t)address));
+    if (result != CUDA_SUCCESS || type != CU_MEMORYTYPE_DEVICE || is_managed)
+        return HOSTS_MEMORY;
+    return card == cuda_device(device)->card ? OWN_MEMORY : OTHER_CARDS_MEMORY;
+}
+
 /* ---- Streams and events ---- */
+
+static bool can_order(struct driver_device *device, struct driver_stream *stream)
+{
+    CUcontext context = NULL;
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    return CALL(device, stream_is_capturing((CUstream)stream, &capture)) == CUDA_SUCCESS &&
+           capture == CU_STREAM_CAPTURE_STATUS_NONE &&
+           CALL(device, stream_context((CUstream)stream, &context)) == CUDA_SUCCESS &&
+           context == cuda_device(device)->context;
+}
 
 static enum driver_status stream_create(struct driver_device *device, struct driver_stream **stream)
 {
@@ -208,6 +231,8 @@ const struct driver cuda_driver = {
     .last_error = last_error,
     .allocate = allocate,
     .free = free_memory,
+    .locate = locate,
+    .can_order = can_order,
     .pin = pin,
     .unpin = unpin,
     .is_pinned = is_pinned,

@@ -157,7 +157,7 @@ static const char *end_flaw(struct sim_platform *platform, const struct copy *co
         __builtin_mul_overflow(end->pitch, copy->columns - 1, &span) ||
         __builtin_add_overflow(span, copy->width, &span))
         return "a copy's pitch does not suit its width and its columns";
-    if (is_lost(end) || sim_memory_covers(platform, sim_device(end->device), end->address, span))
+    if (is_lost(end) || end->is_foreign || sim_memory_covers(platform, sim_device(end->device), end->address, span))
         return NULL;
     return end->device != NULL ? "a copy leaves its allocation on the device"
                                : "a copy's host memory is not inside one pinned range";

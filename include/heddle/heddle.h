@@ -96,7 +96,7 @@ typedef enum heddle_binding {
 } heddle_binding;
 
 /** Where the memory for data comes from: GPUs' pools, and temporaries on the host. Any thread may call the functions,
- *  with a real GPU's context current. They must not call Heddle. */
+ *  whatever its current device. They must not call Heddle. */
 typedef struct heddle_allocator {
     /** Returns memory of GPU number @p gpu or of HEDDLE_HOST, aligned to 256 and free of earlier work; or NULL. */
     void *(*allocate)(int gpu, size_t bytes, void *context);
@@ -403,7 +403,7 @@ HEDDLE_API heddle_status heddle_data_part(heddle_data *parent, size_t row, size_
 HEDDLE_API heddle_status heddle_data_tile(heddle_data *parent, size_t rows, size_t columns, heddle_data **tiles,
                                           size_t capacity);
 
-/** Waits for the tasks that use @p data, brings it home, and frees its handle and those of its parts.
+/** Waits for the tasks that use @p data, and frees its handle and those of its parts. A whole buffer comes home first.
  *  HEDDLE_TASK_FAILED if its last writer failed, HEDDLE_DEVICE_LOST if it was lost; the handle is freed all the same.
  */
 HEDDLE_API heddle_status heddle_data_unregister(heddle_data *data);

@@ -105,7 +105,9 @@ static void add_register(struct author *author)
     struct buffer buffer = {.home = PAGEABLE, .rows = 1, .columns = 1, .stride = 1};
     if (!chance(author, 8)) {
         bool is_vector = chance(author, 30);
-        buffer.home = uses(author, WITH_TEMPORARIES, 30) ? TEMPORARY : (enum home)below(author, TEMPORARY);
+        buffer.home = uses(author, WITH_TEMPORARIES, 30) ? TEMPORARY
+                      : uses(author, WITH_GPU_HOMES, 30) ? ON_GPU
+                                                         : (enum home)below(author, TEMPORARY);
         buffer.rows = 1 + below(author, author->scale * (is_vector ? 40 : 4));
         buffer.columns = is_vector ? 1 : 1 + below(author, author->scale * 3);
         buffer.stride = buffer.rows + (buffer.home != TEMPORARY && chance(author, 50) ? below(author, 6) : 0);

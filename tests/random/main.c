@@ -23,7 +23,7 @@ static struct {
 static unsigned features_of(uint64_t seed)
 {
     uint64_t random = mix(mix(seed + 1));
-    unsigned features = (unsigned)(random | random >> 16) & WITH_EVERYTHING;
+    unsigned features = (unsigned)(random | random >> 32) & WITH_EVERYTHING;
     if (seed % 2 == 0) /* Without failures, every value and status is checked exactly. */
         features &= ~(unsigned)(WITH_FAILURES | WITH_CANCELS);
     return features & (unsigned)wanted.features;

@@ -103,7 +103,13 @@ static heddle_status do_register(struct answer *answer)
     view.stride = buffer->stride;
     if (buffer->words == 0)
         view = (heddle_view){.element_size = 1};
-    return allow_reductions(answer, heddle_data_register(runtime, &view, data_of(answer)), 1);
+    int gpus = heddle_worker_count(runtime, HEDDLE_GPU), gpu = HEDDLE_HOST;
+    if (buffer->home == ON_GPU && gpus > 0) {
+        gpu = (int)(answer->action->salt % (uint64_t)gpus);
+        view.ptr = lent_of(answer)->on_gpu = device_allocate(buffer_bytes(buffer));
+        device_copy(view.ptr, lent_of(answer)->memory, buffer_bytes(buffer));
+    }
+    return allow_reductions(answer, heddle_data_register_on(runtime, gpu, &view, data_of(answer)), 1);
 }
 
 static heddle_status do_part(struct answer *answer)
@@ -129,12 +135,12 @@ static void touch(heddle_status status, struct answer *answer)
 {
     heddle_view view;
     struct words words;
-    if (status == HEDDLE_OK && buffer_of(answer)->home == TEMPORARY)
+    if (status == HEDDLE_OK && buffer_of(answer)->home >= TEMPORARY)
         status = heddle_data_view(*data_of(answer), &view);
     note_ending(status, answer);
     if (status != HEDDLE_OK)
         return;
-    if (buffer_of(answer)->home == TEMPORARY)
+    if (buffer_of(answer)->home >= TEMPORARY)
         words = words_of(&view);
     else
         words = handle_words(answer->play->script, handle_of(answer), lent_of(answer)->memory);
@@ -200,8 +206,12 @@ static void take_back(const struct buffer *buffer, struct lent *lent)
 {
     if (!lent->memory || lent->returned)
         return;
+    if (lent->on_gpu)
+        device_copy(lent->memory, lent->on_gpu, buffer_bytes(buffer));
     lent->returned = memcpy(must_allocate(buffer_bytes(buffer), 1), lent->memory, buffer_bytes(buffer));
     memset(lent->memory, 0xdd, buffer_bytes(buffer));
+    if (lent->on_gpu)
+        device_copy(lent->on_gpu, lent->memory, buffer_bytes(buffer));
 }
 
 static bool is_whole(const struct answer *answer)
@@ -228,7 +238,7 @@ static heddle_status do_unregister(struct answer *answer)
 {
     struct play *play = answer->play;
     end_held(play);
-    if (buffer_of(answer)->home == TEMPORARY) /* Its callbacks need a live handle to find the memory. */
+    if (buffer_of(answer)->home >= TEMPORARY) /* Its callbacks need a live handle to find the memory. */
         await_callbacks(play);
     if (is_whole(answer))
         lent_of(answer)->departure = answer;
@@ -397,6 +407,7 @@ void play_free(struct play *play)
     for (size_t b = 0; b < play->script->buffer_count; b++) {
         if (!play->lent[b].is_heddles)
             free(play->lent[b].memory);
+        device_free(play->lent[b].on_gpu);
         free(play->lent[b].returned);
     }
     free(play->lent);

@@ -24,6 +24,7 @@ struct answer {
 
 struct lent {
     uint32_t *memory;
+    void *on_gpu;             /* What was registered in its place, or NULL. */
     uint32_t *returned;       /* A copy of the memory as Heddle gave it back, or NULL. */
     struct answer *departure; /* Of the buffer's unregister, or NULL. */
     bool is_heddles;          /* From heddle_host_alloc(). */

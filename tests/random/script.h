@@ -22,7 +22,8 @@ enum feature {
     WITH_BATCHES = 1 << 13,
     WITH_GRAPHS = 1 << 14,
     WITH_CONTROL = 1 << 15, /* Loops, branches, and graphs within graphs. */
-    WITH_EVERYTHING = (1 << 16) - 1
+    WITH_GPU_HOMES = 1 << 16,
+    WITH_EVERYTHING = (1 << 17) - 1
 };
 
 enum { MAX_AFTER = 3, MAX_TILES = 9, MAX_SCRATCH = 4096, MAX_CALLS = 6, MAX_LEVELS = 3 };
@@ -31,7 +32,7 @@ struct rectangle {
     size_t row, column, rows, columns;
 };
 
-enum home { PAGEABLE, PINNED, ALLOCATED, TEMPORARY };
+enum home { PAGEABLE, PINNED, ALLOCATED, TEMPORARY, ON_GPU };
 
 /* A token is one element of no words. */
 struct buffer {

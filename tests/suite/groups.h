@@ -21,5 +21,9 @@ int test_loops(void);
 int test_captures(void);
 int test_runtime(void);
 int test_faults(void);
+int test_homes(void);
+int test_embedding(void);
+int test_task_groups(void);
+int test_deferred(void);
 
 #endif

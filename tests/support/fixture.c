@@ -32,7 +32,7 @@ static bool is_usual(const heddle_config *wishes)
 {
     return !wishes->cpus && !wishes->gpus && !wishes->machine && !wishes->sched && !wishes->gpu_budget &&
            !wishes->gpu_budgets && !wishes->eviction && !wishes->pending_window && !wishes->pending_cap &&
-           !wishes->trace;
+           !wishes->trace && !wishes->cores && !wishes->binding && !wishes->allocator.allocate;
 }
 
 void fixture_start(const heddle_config *wishes)
@@ -137,11 +137,16 @@ static heddle_data *kept(heddle_data *data)
     return made.data[made.data_count++] = data;
 }
 
-heddle_data *lend(heddle_view view)
+heddle_data *lend_on(int gpu, heddle_view view)
 {
     heddle_data *data = NULL;
-    OK(heddle_data_register(runtime, &view, &data));
+    OK(heddle_data_register_on(runtime, gpu, &view, &data));
     return kept(data);
+}
+
+heddle_data *lend(heddle_view view)
+{
+    return lend_on(HEDDLE_HOST, view);
 }
 
 heddle_data *matrix(size_t rows, size_t columns, uint32_t value)

@@ -60,6 +60,7 @@ heddle_worker *worker(int index);
 heddle_data *lend(heddle_view view);
 heddle_data *matrix(size_t rows, size_t columns, uint32_t value); /* With gaps between its columns. */
 heddle_data *vector(size_t rows, uint32_t value);
+heddle_data *lend_on(int gpu, heddle_view view);
 heddle_data *temporary(size_t rows);
 heddle_data *part(heddle_data *parent, size_t row, size_t column, size_t rows, size_t columns);
 heddle_data *reducible(heddle_data *data);

@@ -11,6 +11,27 @@ int *twins_gate(void)
     return NULL;
 }
 
+void *twins_allocate(size_t bytes)
+{
+    (void)bytes;
+    return NULL;
+}
+
+void twins_free(void *memory)
+{
+    (void)memory;
+}
+
+void twins_copy(void *to, const void *from, size_t bytes)
+{
+    (void)to, (void)from, (void)bytes;
+}
+
+heddle_stream twins_stream(void)
+{
+    return NULL;
+}
+
 int twin_basic(heddle_stream stream, const struct basic *basic, const int *gate, struct verdict verdict)
 {
     (void)stream, (void)basic, (void)gate, (void)verdict;

@@ -156,6 +156,25 @@ void *must_allocate(size_t count, size_t size)
     return memset(memory, 0, count * size);
 }
 
+void *device_allocate(size_t bytes)
+{
+    void *memory = NULL;
+    return rig->is_real ? twins_allocate(bytes) : posix_memalign(&memory, 256, bytes) == 0 ? memory : NULL;
+}
+
+void device_free(void *memory)
+{
+    (rig->is_real ? twins_free : free)(memory);
+}
+
+void device_copy(void *to, const void *from, size_t bytes)
+{
+    if (rig->is_real)
+        twins_copy(to, from, bytes);
+    else
+        memcpy(to, from, bytes);
+}
+
 void sleep_microseconds(long microseconds)
 {
     nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL);

@@ -37,6 +37,11 @@ void watchdog_watch(heddle_runtime *runtime);
 /* Zeroed memory for free(), by a call that the allocation test does not make fail. */
 void *must_allocate(size_t count, size_t size);
 
+/* The program's own memory on the rig's GPUs, aligned to 256. A copy goes either way. */
+void *device_allocate(size_t bytes);
+void device_free(void *memory);
+void device_copy(void *to, const void *from, size_t bytes);
+
 void sleep_microseconds(long microseconds);
 
 #endif

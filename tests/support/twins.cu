@@ -83,6 +83,32 @@ int *twins_gate(void)
     return gate;
 }
 
+void *twins_allocate(size_t bytes)
+{
+    void *memory = nullptr;
+    cudaMalloc(&memory, bytes);
+    return memory;
+}
+
+void twins_free(void *memory)
+{
+    cudaFree(memory);
+}
+
+void twins_copy(void *to, const void *from, size_t bytes)
+{
+    cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread);
+    cudaStreamSynchronize(cudaStreamPerThread);
+}
+
+heddle_stream twins_stream(void)
+{
+    static cudaStream_t stream;
+    if (stream == nullptr)
+        cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    return stream;
+}
+
 int twin_basic(heddle_stream stream, const basic *basic, const int *gate, verdict verdict)
 {
     unsigned blocks = basic->target.rows > 4096 ? 64 : 1;

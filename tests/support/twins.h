@@ -22,6 +22,12 @@ bool twins_open_card(void);
 /* A word of host memory that kernels can watch, in any context. */
 int *twins_gate(void);
 
+/* Memory of the card, and a stream, as a program has them. A copy has ended when it returns. */
+void *twins_allocate(size_t bytes);
+void twins_free(void *memory);
+void twins_copy(void *to, const void *from, size_t bytes);
+heddle_stream twins_stream(void);
+
 /* With a `gate`, the kernel first waits until that is not 0. */
 int twin_basic(heddle_stream stream, const struct basic *basic, const int *gate, struct verdict verdict);
 int twin_step(heddle_stream stream, const struct step *step, struct verdict verdict);

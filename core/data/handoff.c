@@ -1,0 +1,162 @@
+/* Hands data between tasks and a stream of the program's, with events and no wait for the device.
+ *
+ * Either way is an operation, which takes its turn once the tasks before it have been issued. */
+#include "core/data/operations.h"
+#include "core/data/reduction.h"
+#include "core/graph/ticket.h"
+#include "core/memory/residency.h"
+#include "core/replay/replay.h"
+
+#include <heddle/cuda.h>
+
+/* With the order lock, which it keeps only on success. `home` is NULL if all the data is the host's, or empty. */
+static heddle_status check_and_lock(heddle_stream stream, const heddle_access *args, size_t count, struct gpu **home)
+{
+    struct data *first;
+    heddle_status status = args ? data_lock(args[0].data, &first) : fail(HEDDLE_INVALID, "the arguments are NULL");
+    if (status)
+        return status;
+    heddle_runtime *runtime = first->slot.runtime;
+    const struct buffer *sample = NULL;
+    status = recording_forbids(runtime, "a hand-off");
+    for (size_t i = 0; !status && i < count; i++) {
+        const struct data *data = handle_slot(args[i].data);
+        if (!handle_is_of(args[i].data, runtime))
+            status = fail(HEDDLE_INVALID, "argument %zu of the hand-off is NULL, stale or another runtime's", i);
+        else if (data->buffer->bytes > 0 && sample && data->buffer->home != sample->home)
+            status = fail(HEDDLE_INVALID, "argument %zu of the hand-off has another home than those before it", i);
+        else if (!(status = operation_check_mode(data, args[i].mode)) && data->buffer->bytes > 0)
+            sample = data->buffer;
+    }
+    struct gpu *gpu = *home = sample ? sample->home : NULL;
+    bool is_real = gpu && !gpu->driver->is_virtual;
+    if (!status && gpu && gpu_is_lost(gpu))
+        status = fail(HEDDLE_DEVICE_LOST, "the data's home is lost: %s", gpus_first_loss(runtime));
+    else if (!status && sample && !is_real && stream)
+        status = fail(HEDDLE_INVALID, "only data at home on a real GPU can be handed to a stream; register it with "
+                                      "heddle_data_register_on(), or pass no stream");
+    else if (!status && is_real && !gpu->driver->can_order(gpu->device, (struct driver_stream *)stream))
+        status =
+            fail(HEDDLE_INVALID, "the stream is being captured, or is not one of gpu %d, the data's home", gpu->index);
+    if (status)
+        lock_give(&runtime->order);
+    return status;
+}
+
+static heddle_runtime *runtime_of(const heddle_access *args)
+{
+    return ((struct slot *)handle_slot(args[0].data))->runtime;
+}
+
+/* A stamp that ends with the work on the program's stream so far. A failure loses the GPU, and so fails the stamp. */
+static stamp echo(struct gpu *gpu, struct driver_stream *programs)
+{
+    const struct driver *driver = gpu->driver;
+    struct stream *stream = &gpu->streams[LANE_ECHO];
+    lock_take(&gpu->runtime->residency);
+    if (!gpu_is_lost(gpu) &&
+        (gpu->handed_in || gpu_did(gpu, driver->event_create(gpu->device, false, &gpu->handed_in))) &&
+        gpu_did(gpu, driver->record(gpu->device, programs, gpu->handed_in)))
+        gpu_did(gpu, driver->wait(gpu->device, stream->handle, gpu->handed_in));
+    stamp at = stream_stamp(stream, stream_tick(stream));
+    stream_mark(stream);
+    lock_give(&gpu->runtime->residency);
+    worker_nudge(gpu->worker);
+    return at;
+}
+
+heddle_status heddle_stream_hand_in(heddle_stream stream, const heddle_access *args, size_t count)
+{
+    struct gpu *home;
+    heddle_status status = count ? check_and_lock(stream, args, count, &home) : HEDDLE_OK;
+    if (status || count == 0)
+        return status;
+    struct agent agent = {.runtime = runtime_of(args)};
+    stamp at = home && !home->driver->is_virtual ? echo(home, (struct driver_stream *)stream) : 0;
+    for (size_t i = 0; !status && i < count; i++) {
+        struct data *data = handle_slot(args[i].data);
+        struct request request = {.desc = &(heddle_task_desc){HEDDLE_PARAMS(at)}};
+        if (data->buffer->home &&
+            !(reductions_close(&agent, data) && operation_append(&agent, OP_HAND_IN, data, args[i].mode, request)))
+            status = fail_no_memory("a hand-off");
+    }
+    return order_leave(&agent, status);
+}
+
+bool hand_out_run(struct agent *agent, struct task *task)
+{
+    struct fetch fetch = {.status = HEDDLE_TASK_FAILED};
+    cause why = peek(&task->cause);
+    if (!why)
+        fetch = residency_hand_out(task->accesses[0].data, task->accesses[0].mode);
+    if (!fetch.status && stream_park(agent, task, fetch.awaited))
+        return false;
+    if (fetch.status && !why)
+        why = residency_record_failure(agent->runtime, fetch.status, false);
+    ticket_answer(task_ticket(task), fetch.status, why);
+    return true;
+}
+
+/* Waits for the operation's turn. */
+static heddle_status take_turn(heddle_access arg, const struct gpu *home)
+{
+    struct data *data;
+    heddle_status status = data_lock(arg.data, &data);
+    if (status)
+        return status;
+    struct agent agent = {.runtime = home->runtime};
+    if (!data->buffer->home || (status = operation_check_wait(&agent, data, arg.mode)))
+        return order_leave(&agent, status);
+    struct ticket *ticket = ticket_create(agent.runtime);
+    struct request request = {.ticket = ticket, .flags = home->driver->is_virtual ? TASK_SETTLES : 0};
+    return operation_wait(&agent, ticket, ticket && operation_append(&agent, OP_HAND_OUT, data, arg.mode, request),
+                          "a hand-off");
+}
+
+/* The stagers' lanes were waited for on the host. */
+static void hold_behind_tasks(struct driver_stream *programs, const heddle_access *args, size_t count, struct gpu *gpu)
+{
+    uint64_t last[LANE_STAGED_IN] = {0}, room[LANES], waited;
+    lock_take(&gpu->runtime->residency);
+    for (const heddle_access *arg = args; arg < args + count; arg++) {
+        const struct data *data = handle_slot(arg->data);
+        if (!handle_is_live(arg->data) || !data->buffer->home)
+            continue;
+        const uint64_t *numbers = lodging_hazards(data, gpu, arg->mode & HEDDLE_WRITE, room);
+        for (int lane = 0; lane < LANE_STAGED_IN; lane++)
+            last[lane] = numbers[lane] > last[lane] ? numbers[lane] : last[lane];
+    }
+    lock_give(&gpu->runtime->residency);
+    for (int lane = 0; lane < LANE_STAGED_IN; lane++)
+        if (last[lane] > atomic_load(&gpu->streams[lane].ended))
+            stream_hold(gpu, programs, stream_stamp(&gpu->streams[lane], last[lane]), &waited);
+}
+
+static heddle_status hand_out_on_host(heddle_access arg)
+{
+    heddle_status status = heddle_data_acquire(arg.data, arg.mode);
+    return status ? status : heddle_data_release(arg.data);
+}
+
+heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *args, size_t count)
+{
+    struct gpu *home;
+    heddle_status status = count ? check_and_lock(stream, args, count, &home) : HEDDLE_OK;
+    if (status || count == 0)
+        return status;
+    lock_give(&runtime_of(args)->order);
+    if (home) {
+        atomic_fetch_add(&home->handing_out, 1);
+        worker_nudge(home->worker);
+    }
+    for (size_t i = 0; !status && i < count; i++)
+        status = home ? take_turn(args[i], home) : hand_out_on_host(args[i]);
+    if (!home)
+        return status;
+    atomic_fetch_sub(&home->handing_out, 1);
+    if (!home->driver->is_virtual)
+        hold_behind_tasks((struct driver_stream *)stream, args, count, home);
+    if (!status && gpu_is_lost(home))
+        status = fail(HEDDLE_DEVICE_LOST, "the data's home is lost: %s", gpus_first_loss(home->runtime));
+    return status;
+}
