@@ -1,6 +1,6 @@
 # The `heddle` command: a folder for each subcommand, and for what several share. It uses the library through its public
 # headers, and has its own copy of a few plain parts of the core.
-set(plain base/array.c base/boxes.c base/units.c trace/edges.c trace/recording.c trace/text.c)
+set(plain base/array.c base/boxes.c base/keys.c base/units.c trace/edges.c trace/recording.c trace/text.c)
 list(TRANSFORM plain PREPEND ${PROJECT_SOURCE_DIR}/core/)
 add_library(heddle_tools STATIC ${plain})
 target_include_directories(heddle_tools PUBLIC ${PROJECT_SOURCE_DIR})
