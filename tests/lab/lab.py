@@ -7,8 +7,8 @@
     until(lambda: "a" in b.run(HEDDLE, "discover").stdout, "a is seen")
     run("mpirun", "--mca", "plm_rsh_agent", RSH, "-H", "a,b", "hostname")
 
-Each host has its own name, network, /run and /dev/shm. All share the other files, a private /etc/hosts, and scratch().
-Whatever is started dies with the script.
+Each host has its own name, network, /run, /dev/shm and X sockets. All share the other files, a private /etc/hosts
+and scratch(). Whatever is started dies with the script.
 """
 
 import ctypes
@@ -85,12 +85,15 @@ def enter(*programs: str) -> None:
 
 
 def _own_folders(name: str) -> str:
-    return f"hostname {name}; ip link set lo up; mount -t tmpfs -o mode=755 lab /run; mount -t tmpfs lab /dev/shm"
+    return f"""hostname {name}; ip link set lo up; mount -t tmpfs -o mode=755 lab /run; mkdir -m 1777 /run/lock
+        mkdir -p -m 1777 /tmp/.X11-unix; mount -t tmpfs lab /tmp/.X11-unix; mount -t tmpfs lab /dev/shm"""
 
 
 def _set_up_head() -> None:
     if os.getppid() != 1:
         sys.exit("LAB is set, but this is no new lab; unset it")
+    for way_out in "DISPLAY", "DBUS_SYSTEM_BUS_ADDRESS":
+        os.environ.pop(way_out, None)
     scratch().chmod(0o755)
     (scratch() / "hosts").write_text("127.0.0.1 localhost\n10.77.0.1 head\n")
     (scratch() / "bus.conf").write_text(BUS)

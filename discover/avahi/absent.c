@@ -1,0 +1,9 @@
+/* Stands in for DNS-SD in a build without Avahi. */
+#include "discover/modules.h"
+
+heddle_status discover_dns_sd(heddle_cluster *cluster, double seconds)
+{
+    (void)cluster, (void)seconds;
+    return heddle_fail(HEDDLE_SYSTEM, "this Heddle cannot search the network; install libavahi-client-dev and build it "
+                                      "again, or list the hosts in a file");
+}

@@ -1,0 +1,62 @@
+/* `heddle announce`: tells the network of this machine and its GPUs. */
+#include "tools/announce/announcement.h"
+#include "tools/commands.h"
+#include "tools/needs/needs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+static int parse(int argc, char **argv, struct announcement *announcement)
+{
+    static const struct option options[] = {
+        {"session", required_argument, NULL, 's'}, {"hostname", required_argument, NULL, 'h'}, {0}};
+    for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;) {
+        if (option == 's')
+            announcement->session = optarg;
+        else if (option == 'h')
+            announcement->name = optarg;
+        else
+            return needs_take(&NEEDS_DEFAULT, option, argv);
+    }
+    if (optind < argc)
+        return complain(EXIT_USAGE, "announce does not take \"%s\"; see `heddle announce --help`", argv[optind]);
+    if (announcement->name && !is_plain_word(announcement->name, ""))
+        return complain(EXIT_USAGE, "--hostname must be " PLAIN_WORD);
+    if (!is_one_line(announcement->session, LABEL_SIZE))
+        return complain(EXIT_USAGE, "--session must be " ONE_LINE);
+    return 0;
+}
+
+static heddle_status describe_this_machine(heddle_cluster **cluster)
+{
+    heddle_discover_desc desc = {.modules = HEDDLE_DISCOVER_CUDA | HEDDLE_DISCOVER_DISPLAYS};
+    heddle_status status = heddle_discover(&desc, cluster);
+    desc.modules = HEDDLE_DISCOVER_CUDA; /* For a build without Xlib. */
+    return status == HEDDLE_SYSTEM ? heddle_discover(&desc, cluster) : status;
+}
+
+static int execute(int argc, char **argv)
+{
+    struct announcement announcement = {.session = "default"};
+    if (parse(argc, argv, &announcement) != 0)
+        return EXIT_USAGE;
+    uint64_t id[2] = {0};
+    if (getrandom(id, sizeof id, 0) != sizeof id)
+        return complain(EXIT_FAILURE, "the system gives no random numbers for a NodeID");
+    snprintf(announcement.node_id, sizeof announcement.node_id, "%" PRIx64 ":%" PRIx64, id[0], id[1]);
+
+    heddle_cluster *cluster = NULL;
+    if (describe_this_machine(&cluster) != HEDDLE_OK)
+        return complain(EXIT_FAILURE, "%s", heddle_error());
+    for (size_t i = 0; heddle_cluster_warning(cluster, i); i++)
+        complain(0, "%s", heddle_cluster_warning(cluster, i));
+    announcement.host = heddle_cluster_host(cluster, 0);
+    announcement.name = announcement.name ? announcement.name : announcement.host->name;
+    int status = publish(&announcement);
+    heddle_cluster_free(cluster);
+    return status;
+}
+
+const struct command announce_command = {"announce", "[--session NAME] [--hostname NAME]",
+                                         "Tell the network of this machine and its GPUs, until stopped", execute};

@@ -1,0 +1,1 @@
+target_link_libraries(heddle_tools PUBLIC heddle::discover)
