@@ -1,0 +1,118 @@
+/* `heddle vm`: starts, lists and ends virtual nodes. */
+#include "core/base/units.h"
+#include "tools/commands.h"
+#include "tools/vm/keeper.h"
+#include "tools/vm/registry.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int up(int argc, char **argv)
+{
+    static const struct option options[] = {
+        NEEDS_GPU_OPTIONS, NEEDS_WAIT_OPTIONS, NEEDS_HOST_OPTIONS, {"rebind", no_argument, NULL, 'r'}, {0}};
+    struct node_request request = {.needs = NEEDS_DEFAULT};
+    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
+        if (option == 'r')
+            request.may_rebind = true;
+        else if (needs_take(&request.needs, option, argv))
+            return EXIT_USAGE;
+    }
+    if (argc - optind > 1)
+        return complain(EXIT_USAGE, "vm up starts one node, so give one name at most");
+    request.name = argv[optind];
+    if (needs_check(&request.needs) || (request.name && node_check_name(request.name)))
+        return complain(EXIT_USAGE, "%s", heddle_error());
+    struct keeper keeper;
+    int status = keeper_start(&request, &keeper);
+    if (!status)
+        puts(keeper.name);
+    return status;
+}
+
+static void print_node(const char *name, json_t *host)
+{
+    int cores;
+    json_int_t memory;
+    const char *address;
+    json_t *gpus;
+    if (json_unpack(host, "{si sI so s{ss}}", "cores", &cores, "memory", &memory, "gpus", &gpus, "ssh", "address",
+                    &address)) {
+        printf("%-16s starting\n", name);
+        return;
+    }
+    printf("%-16s %-15s  %d core%s, %s", name, address, cores, cores == 1 ? "" : "s",
+           format_bytes((size_t)memory).text);
+    const char *model;
+    for (size_t i = 0; json_unpack(json_array_get(gpus, i), "{ss sI}", "name", &model, "memory", &memory) == 0; i++)
+        printf(", %s (%s)", model, format_bytes((size_t)memory).text);
+    putchar('\n');
+}
+
+static int list(int argc, char **argv)
+{
+    bool as_json = argc == 2 && strcmp(argv[1], "--json") == 0;
+    if (argc > 1 && !as_json)
+        return complain(EXIT_USAGE, "vm list takes only --json");
+    struct nodes nodes;
+    if (nodes_list(&nodes))
+        return complain(EXIT_FAILURE, "%s", heddle_error());
+    json_t *all = json_array();
+    for (int i = 0; i < nodes.count; i++) {
+        json_t *file = json_load_file(node_path(nodes.items[i]->d_name, "hosts.json").text, 0, NULL);
+        json_t *hosts = json_object_get(file, "hosts");
+        json_array_extend(all, hosts);
+        if (!as_json)
+            print_node(nodes.items[i]->d_name, json_array_get(hosts, 0));
+        json_decref(file);
+    }
+    json_t *file = json_pack("{si so}", "version", 1, "hosts", all);
+    if (as_json && json_dumpf(file, stdout, JSON_INDENT(2)) == 0)
+        putchar('\n');
+    else if (!nodes.count)
+        puts("No node is up.");
+    json_decref(file);
+    nodes_free(&nodes);
+    return EXIT_SUCCESS;
+}
+
+static int down(int argc, char **argv)
+{
+    bool is_all = argc == 2 && strcmp(argv[1], "--all") == 0;
+    if (argc == 1)
+        return complain(EXIT_USAGE, "vm down needs the names of nodes, or --all");
+    for (int i = 1; !is_all && i < argc; i++)
+        if (node_check_name(argv[i]))
+            return complain(EXIT_USAGE, "%s", heddle_error());
+    struct nodes nodes;
+    if (nodes_list(&nodes))
+        return complain(EXIT_FAILURE, "%s", heddle_error());
+    int status = EXIT_SUCCESS;
+    for (int i = 0; i < (is_all ? nodes.count : argc - 1); i++)
+        if (node_stop(is_all ? nodes.items[i]->d_name : argv[i + 1]))
+            status = complain(EXIT_FAILURE, "%s", heddle_error());
+    nodes_free(&nodes);
+    return status;
+}
+
+static int execute(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*execute)(int argc, char **argv);
+    } actions[] = {{"up", up}, {"list", list}, {"down", down}};
+    for (size_t i = 0; argc > 1 && i < sizeof actions / sizeof *actions; i++) {
+        if (strcmp(argv[1], actions[i].name) == 0) {
+            argv[1] = argv[0]; /* For the messages of needs_take(). */
+            return actions[i].execute(argc - 1, argv + 1);
+        }
+    }
+    return complain(EXIT_USAGE, "vm needs one of up, list and down; see `heddle vm --help`");
+}
+
+const struct command vm_command = {
+    "vm",
+    "up [NAME] [--sm 8.0] [--memory 800MB] [--count N] [--share] [--cores N] [--host-memory 4GB] [--rebind] "
+    "[--no-wait | --timeout SECONDS]\nlist [--json]\ndown NAME... | --all",
+    "Start, list and end virtual machines that hold leased GPUs and serve as hosts", execute};

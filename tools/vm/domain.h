@@ -1,0 +1,21 @@
+/* A node as libvirt's XML. */
+#ifndef TOOLS_VM_DOMAIN_H
+#define TOOLS_VM_DOMAIN_H
+
+#include "tools/vm/devices.h"
+
+struct domain {
+    const char *type; /* See struct hypervisor. */
+    const char *name;
+    const char *image;  /* The folder with `kernel`, `initrd` and `disk.qcow2`. */
+    const char *folder; /* The node's own: see registry.h. */
+    const char *network;
+    int cores;
+    size_t memory;
+    struct devices devices;
+};
+
+/* To be freed. */
+char *domain_xml(const struct domain *domain);
+
+#endif
