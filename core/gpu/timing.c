@@ -85,6 +85,15 @@ static double charge(const struct gpu *gpu, const struct timing *timing)
     return timing->ended_at - from;
 }
 
+/* Of a batch's time, the part that is its first task's. */
+static double share_of_first(const struct flight *first)
+{
+    double work = 0;
+    for (int i = 0; i < first->count; i++)
+        work += task_work(flight_member(first, i)->task);
+    return task_work(first->task) > 0 ? task_work(first->task) / work : 1.0 / first->count;
+}
+
 static void report(struct gpu *gpu, const struct timing *timing)
 {
     if (!timing->task) {
@@ -95,7 +104,7 @@ static void report(struct gpu *gpu, const struct timing *timing)
     const struct flight *flight = gpu_flight(gpu, timing->task->awaited);
     if (!flight->code)
         models_observe(timing->task->model, gpu->index + 1, task_work(timing->task),
-                       charge(gpu, timing) / flight->count);
+                       charge(gpu, timing) * share_of_first(flight));
     gpu->recent_ends[gpu->recent_end_count++ % RECENT_ENDS] = timing->ended_at;
 }
 

@@ -57,13 +57,18 @@ static struct flight *board(struct flight *first, struct task *task, struct stre
     return flight->first;
 }
 
+static bool have_one_shape(const struct data *a, const struct data *b)
+{
+    return data_rows(a) == data_rows(b) && data_columns(a) == data_columns(b) &&
+           a->buffer->element_size == b->buffer->element_size;
+}
+
 static bool is_alike(const struct task *a, const struct task *b)
 {
     if (a->kernel != b->kernel || a->access_count != b->access_count || b->flags & (TASK_REDUCES | TASK_COMBINES))
         return false;
     for (const struct access *x = a->accesses, *y = b->accesses; x < a->accesses + a->access_count; x++, y++)
-        if (data_rows(x->data) != data_rows(y->data) || data_columns(x->data) != data_columns(y->data) ||
-            x->data->buffer->element_size != y->data->buffer->element_size || (x->mode | y->mode) & MODE_ON_HOST)
+        if ((x->mode | y->mode) & MODE_ON_HOST || !(a->kernel->desc.mixes_shapes || have_one_shape(x->data, y->data)))
             return false;
     return true;
 }

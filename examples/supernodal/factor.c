@@ -45,12 +45,15 @@ struct supernodal_kernels supernodal_kernels_create(heddle_runtime *runtime)
 {
     static const char *const names[] = {"sparse potrf", "sparse trsm", "sparse update"};
     struct supernodal_kernels kernels;
-    for (int kind = 0; kind < STEP_KINDS; kind++)
-        kernels.of[kind] = create_described_kernel(runtime, &(heddle_kernel_desc){.name = names[kind],
-                                                                                  .cpu = run_on_cpu,
-                                                                                  .cuda = IF_CUDA(run_on_gpu),
-                                                                                  .cpu_batch = run_on_cpu,
-                                                                                  .cuda_batch = IF_CUDA(run_on_gpu)});
+    for (int kind = 0; kind < STEP_KINDS; kind++) {
+        heddle_kernel_desc desc = {.name = names[kind],
+                                   .cpu = run_on_cpu,
+                                   .cuda = IF_CUDA(run_on_gpu),
+                                   .cpu_batch = run_on_cpu,
+                                   .cuda_batch = IF_CUDA(run_on_gpu),
+                                   .mixes_shapes = true};
+        kernels.of[kind] = create_described_kernel(runtime, &desc);
+    }
     return kernels;
 }
 

@@ -117,6 +117,41 @@ TEST(batches_form_and_each_member_has_its_own_pointers_shape_and_parameters)
     assert_true(crowd->tally.batched >= 10);
 }
 
+static int count_rows(heddle_job *first)
+{
+    atomic_size_t *most = heddle_job_context(first);
+    size_t rows = 0;
+    for (size_t i = 0; i < heddle_batch_size(first); i++)
+        rows |= heddle_arg(heddle_batch_job(first, i), 0)->rows;
+    *most = rows > *most ? rows : *most;
+    return 0;
+}
+
+TEST(batches_mix_shapes_only_if_the_kernel_says_so)
+{
+    START(A_GPU);
+    atomic_size_t *most = NEW(atomic_size_t);
+    heddle_kernel_desc desc = {.name = __func__,
+                               .cpu = count_rows,
+                               .cuda = count_rows,
+                               .context = most,
+                               .cuda_batch = count_rows,
+                               .cpu_batch = count_rows};
+    for (int mixes = 0; mixes < 2; mixes++) {
+        heddle_data *vectors[] = {resident(vector(1, 0)), resident(vector(2, 0))};
+        struct crowd *crowd = crowd_create(__func__);
+        desc.mixes_shapes = mixes;
+        heddle_kernel *counter = kernel(desc);
+        for (int t = 0; t < MEMBERS; t++)
+            submit(&(heddle_task_desc){.kernel = counter,
+                                       HEDDLE_ARGS({vectors[t % 2], HEDDLE_READ}, {crowd->token, HEDDLE_READ}),
+                                       .worker = gpu(0)});
+        lift_barrier();
+        OK(heddle_wait_all(runtime));
+        assert_int_equal(*most, 2 + mixes);
+    }
+}
+
 TEST(waves_of_batches_keep_their_order_when_memory_is_short)
 {
     enum { WIDTH = 40, WAVES = 8 };
@@ -226,6 +261,7 @@ int test_batches(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(batches_form_and_each_member_has_its_own_pointers_shape_and_parameters),
+        CASE(batches_mix_shapes_only_if_the_kernel_says_so),
         CASE(waves_of_batches_keep_their_order_when_memory_is_short),
         CASE(a_lone_task_is_not_kept_waiting_for_company),
         CASE(tasks_that_share_a_sum_are_never_in_one_batch),
