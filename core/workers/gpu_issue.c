@@ -76,7 +76,7 @@ static bool is_alike(const struct task *a, const struct task *b)
 /* A batch function takes each argument's stride from its first task. */
 static bool has_same_strides(const struct task *a, const struct task *b, int gpu)
 {
-    for (size_t i = 0; i < a->access_count; i++)
+    for (size_t i = 0; i < a->access_count && !a->kernel->desc.mixes_shapes; i++)
         if (data_gpu_view(a->accesses[i].data, gpu).stride != data_gpu_view(b->accesses[i].data, gpu).stride)
             return false;
     return true;

@@ -332,10 +332,10 @@ HEDDLE_API void *heddle_job_context(const heddle_job *job);
  */
 HEDDLE_API heddle_status heddle_job_defer(heddle_job *job, heddle_hold **hold);
 
-/** A batch is the independent tasks that a GPU holds of one kernel, with arguments of the same shapes unless it
- *  `mixes_shapes`; their parameters may differ. The batch function gets the first one's job, and what it returns counts
- *  for all. Tasks that reduce, or have more than HEDDLE_MAX_BATCH_ARGS arguments, are never batched. Outside a batch
- *  function the size is 1. */
+/** A batch is the independent tasks that a GPU holds of one kernel, with arguments of the same shapes and strides
+ * unless it `mixes_shapes`; their parameters may differ. The batch function gets the first one's job, and what it
+ * returns counts for all. Tasks that reduce, or have more than HEDDLE_MAX_BATCH_ARGS arguments, are never batched.
+ * Outside a batch function the size is 1. */
 HEDDLE_API size_t heddle_batch_size(const heddle_job *job);
 
 /** The job of the batch's task number @p index, or NULL past the last. */
