@@ -22,6 +22,7 @@ void kernels_destroy(heddle_runtime *runtime)
     while (runtime->kernels) {
         heddle_kernel *kernel = runtime->kernels;
         runtime->kernels = kernel->next;
+        free(kernel->plain);
         free(kernel);
     }
 }

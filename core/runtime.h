@@ -39,6 +39,8 @@ enum operation {
     OPERATIONS
 };
 
+struct access;
+
 struct heddle_kernel {
     heddle_kernel_desc desc;
     heddle_runtime *runtime;
@@ -46,6 +48,9 @@ struct heddle_kernel {
     device_set fits; /* By its functions and needs. */
     struct kernel_model *model;
     int trace_index;
+    /* Of a plain function (core/calls/): what is freed with the kernel, and what submit also checks. */
+    struct plain *plain;
+    heddle_status (*check)(const heddle_task_desc *desc, const struct access *accesses);
     heddle_kernel *next;
 };
 

@@ -49,6 +49,13 @@ struct copy {
     size_t width, columns;
 };
 
+/* One launch of a CUfunction. */
+struct function_launch {
+    void *function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **arguments;
+};
+
 struct driver_graph;
 
 /* CUDA graphs. But for destroy(), only from the thread that adopted the device, which captures one at a time. */
@@ -142,6 +149,9 @@ struct driver {
      */
     enum driver_status (*launch)(struct driver_device *device, struct driver_stream *stream, int (*run)(void *argument),
                                  void *argument, int *code);
+    /* From within `run`; NULL in a virtual driver. Returns 0, or CUDA's code with the thread's message set. */
+    int (*launch_function)(struct driver_device *device, struct driver_stream *stream,
+                           const struct function_launch *launch);
 
     const struct driver_graphs *graphs; /* NULL in a virtual driver. */
 };

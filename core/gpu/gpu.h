@@ -59,7 +59,7 @@ struct gpu {
     double stalled_until;
     struct list reserved;       /* Have their memory, and wait for copies or for room in the window; best first. */
     struct task *last_reserved; /* Where the next is likely to belong; may be NULL. */
-    int reserved_count, batchable_count, issued_count, launch_count, issued_since_poll;
+    int reserved_count, batchable_count, call_count, issued_count, launch_count, issued_since_poll;
     double reserved_seconds, issued_seconds[COMPUTE_STREAMS], busy_until;
     uint64_t retired[COMPUTE_STREAMS];
     struct flight flights[COMPUTE_STREAMS][FLIGHTS];

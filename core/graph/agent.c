@@ -1,6 +1,7 @@
 /* Moves tasks from stage to stage: placeable, issued, ended, retired. */
 #include "core/graph/agent.h"
 
+#include "core/calls/guest.h"
 #include "core/data/operations.h"
 #include "core/data/reduction.h"
 #include "core/gpu/gpu.h"
@@ -156,6 +157,8 @@ static void place(struct agent *agent, struct task *task)
     } else if (task->flags & TASK_COMBINES && reduction_source_is_unused(task)) {
         task_issued(agent, task, 0);
         task_end(agent, task, HEDDLE_OK, HEDDLE_HOST);
+    } else if (task->flags & TASK_GUEST) {
+        guest_step(agent, task);
     } else {
         policy_offer(agent, task);
     }
@@ -178,7 +181,8 @@ static void step(struct agent *agent, struct task *task)
         retire(agent, task);
     else if (stage == STAGE_ARRIVING)
         workers_enqueue(task);
-    else if (stage == STAGE_FETCHING && task->kernel->operation == OP_TASK && !(task->flags & TASK_GRAPH))
+    else if (stage == STAGE_FETCHING && task->kernel->operation == OP_TASK &&
+             !(task->flags & (TASK_GRAPH | TASK_GUEST)))
         cpu_worker_resume(task);
     else
         place(agent, task);

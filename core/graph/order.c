@@ -172,7 +172,7 @@ bool order_append(struct agent *agent, const struct request *request)
         publish(&runtime->submitted, peek(&runtime->submitted) + 1);
 
     uint64_t met = link_all(task, request, desc) + ONE_OF_EACH;
-    if (task->kernel->operation == OP_TASK)
+    if (task->kernel->operation == OP_TASK && !(request->flags & TASK_IGNORED))
         policy_submitted(task);
     if (met == (task->link_count + 1) * ONE_OF_EACH) /* No other thread knows of it. */
         poke(&task->waits, ONE_UNFINISHED);

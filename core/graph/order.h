@@ -26,6 +26,9 @@ struct request {
     size_t ordering_count;
 };
 
+/* heddle_submit() of a task that has a kernel, with task flags to start from. With no lock held. */
+heddle_status submit_task(const heddle_task_desc *desc, size_t access_size, unsigned flags, heddle_task **task);
+
 /* All or nothing: false without memory. If the task can be placed at once, it goes on the agent's list. */
 bool order_append(struct agent *agent, const struct request *request);
 

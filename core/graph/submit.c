@@ -200,20 +200,21 @@ static heddle_status check_request(struct request *request, struct check *check)
     request->fits = gpus_with_room(runtime, fits, bytes);
     if (request->fits != fits)
         request->fits |= homes_with_room(request, fits, bytes);
-    request->fits &= peek(&runtime->alive);
+    request->fits = request->flags & TASK_GUEST ? HOST_BIT : request->fits & peek(&runtime->alive);
     return request->fits ? HEDDLE_OK : explain_no_worker(desc, fits, bytes);
 }
 
 static heddle_status submit_locked(struct agent *agent, const heddle_task_desc *desc, size_t access_size,
-                                   heddle_task **handle)
+                                   unsigned flags, heddle_task **handle)
 {
     heddle_runtime *runtime = agent->runtime;
     struct access accesses[desc->arg_count + 1];
     struct request request = {
-        .kernel = desc->kernel, .accesses = accesses, .access_count = desc->arg_count, .desc = desc};
+        .kernel = desc->kernel, .accesses = accesses, .access_count = desc->arg_count, .flags = flags, .desc = desc};
     struct check check = {.number = ++runtime->checks, .recording = recording_of_thread(runtime)};
     heddle_status status = read_args(desc, access_size, check.number, accesses);
-    if (status || (status = check_request(&request, &check)))
+    if (status || (desc->kernel->check && (status = desc->kernel->check(desc, accesses))) ||
+        (status = check_request(&request, &check)))
         return status;
     if (check.recording && (handle || desc->callback || desc->after_count || desc->group || desc->is_optional))
         return refuse(HEDDLE_INVALID, "is being recorded, so it can have no %s; order tasks by their data",
@@ -236,6 +237,19 @@ static heddle_status submit_locked(struct agent *agent, const heddle_task_desc *
     return fail_no_memory("a task");
 }
 
+heddle_status submit_task(const heddle_task_desc *desc, size_t access_size, unsigned flags, heddle_task **task)
+{
+    heddle_status status;
+    struct agent agent = {.runtime = desc->kernel->runtime};
+    if ((status = runtime_check(agent.runtime)) || (status = check_desc(desc)) ||
+        (status = desc->never_waits ? wait_refuse_if_full(agent.runtime) : wait_for_room(agent.runtime)))
+        return status;
+    if (agent.runtime->simulation)
+        simulation_charge_submit(agent.runtime);
+    lock_take(&agent.runtime->order);
+    return order_leave(&agent, submit_locked(&agent, desc, access_size, flags, task));
+}
+
 heddle_status heddle_submit_sized(const heddle_task_desc *desc, size_t size, size_t access_size, heddle_task **task)
 {
     heddle_task_desc resized;
@@ -249,12 +263,5 @@ heddle_status heddle_submit_sized(const heddle_task_desc *desc, size_t size, siz
     }
     if (!desc->kernel)
         return fail(HEDDLE_INVALID, "the task has no kernel; set one that heddle_kernel_create() made");
-    struct agent agent = {.runtime = desc->kernel->runtime};
-    if ((status = runtime_check(agent.runtime)) || (status = check_desc(desc)) ||
-        (status = desc->never_waits ? wait_refuse_if_full(agent.runtime) : wait_for_room(agent.runtime)))
-        return status;
-    if (agent.runtime->simulation)
-        simulation_charge_submit(agent.runtime);
-    lock_take(&agent.runtime->order);
-    return order_leave(&agent, submit_locked(&agent, desc, access_size, task));
+    return submit_task(desc, access_size, 0, task);
 }

@@ -79,7 +79,9 @@ enum task_flag {
     TASK_COMBINES = 64, /* Two partials, or the last one and the data. */
     TASK_IGNORED = 128, /* By the policy. */
     TASK_GRAPH = 256,   /* A recorded graph's launch, loop or branch. */
-    TASK_OPTIONAL = 512
+    TASK_OPTIONAL = 512,
+    TASK_CALL = 1024, /* It may keep a GPU's thread for long. */
+    TASK_GUEST = 2048 /* The thread that submitted it runs it: see core/calls/guest.h. */
 };
 
 /* The two halves of a count of predecessors, or of an epoch's members. */
@@ -120,7 +122,7 @@ struct task {
     uint16_t access_count, pinned_cpu;
 
     uint8_t size_class;
-    bool is_marked; /* Under the order lock. */
+    bool is_marked;     /* Under the order lock. */
     atomic_ushort note; /* The program's words on its failure. */
     void *policy_word;
     alignas(16) struct access accesses[]; /* Then links, extras and parameters. */

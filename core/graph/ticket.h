@@ -17,6 +17,7 @@ struct ticket {
     atomic_int
         parties;   /* A hold's task ends with the second of its release, and its answer or its function's return. */
     cause failure; /* That the program ended an acquire with. */
+    atomic_bool is_due; /* A guest's task waits for its thread. */
 
     /* Under the order lock. */
     struct task *task; /* Which is still the same task if it has the same id. */

@@ -29,6 +29,8 @@ static int room_for(const struct gpu *gpu, int least, double window)
 
 int gpu_room(const struct gpu *gpu)
 {
+    if (gpu->call_count > 0)
+        return 0;
     if (gpu->batchable_count > 0 && !gpu->stalled && gpu->reserved_seconds < WINDOW_SECONDS)
         return MOST_GATHERED - gpu->reserved_count;
     return room_for(gpu, LEAST_SHARED, WINDOW_SECONDS);
@@ -59,6 +61,7 @@ static void add_reserved(struct gpu *gpu, struct task *task)
     list_insert_after(&gpu->reserved, previous, &task->node);
     gpu->last_reserved = task;
     gpu->batchable_count += task_is_batchable(task, gpu);
+    gpu->call_count += !!(task->flags & TASK_CALL); /* Until it is dismissed, or its flight retires. */
     gpu->reserved_count++;
     gpu->reserved_seconds += task->cost;
 }

@@ -210,6 +210,7 @@ static void launch(struct gpu *gpu, struct flight *first)
 static void dismiss(struct gpu *gpu, struct task *task, heddle_status status)
 {
     gpu_remove_reserved(gpu, task);
+    gpu->call_count -= !!(task->flags & TASK_CALL);
     if (gpu_is_lost(gpu)) {
         gpu_turn_away(gpu, task, HEDDLE_DEVICE_LOST);
         return;

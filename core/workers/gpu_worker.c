@@ -35,6 +35,7 @@ static void retire_flights(struct gpu *gpu, int lane)
         const struct flight *flight = &gpu->flights[lane][++gpu->retired[lane] % FLIGHTS];
         struct task *task = flight->task;
         gpu->issued_count--;
+        gpu->call_count -= !!(task->flags & TASK_CALL);
         gpu->launch_count -= flight->first == flight;
         gpu->issued_seconds[lane] =
             gpu->retired[lane] < peek(&stream->issued) ? gpu->issued_seconds[lane] - task->cost : 0;

@@ -221,8 +221,8 @@ heddle_status heddle_job_defer(heddle_job *job, heddle_hold **hold)
     if (!hold)
         return fail(HEDDLE_INVALID, "there is nowhere to put the hold, which must be released: the pointer is NULL");
     *hold = NULL;
-    if (worker->gpu)
-        return fail(HEDDLE_INVALID, "only a task on a CPU can defer its end; set `needs.device` to HEDDLE_CPU");
+    if (worker->gpu || (job->task && job->task->flags & TASK_GUEST))
+        return fail(HEDDLE_INVALID, "only a task on a CPU worker can defer its end; set `needs.device` to HEDDLE_CPU");
     if (!job->task || job->task->flags & (TASK_REDUCES | TASK_COMBINES) || worker->hold)
         return fail(HEDDLE_INVALID, "a task can defer its end only once, and not in a reduction");
     if (!(worker->hold = hold_defer(job->task)))

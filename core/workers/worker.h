@@ -16,6 +16,8 @@ struct heddle_worker {
     pthread_t thread;
     bool has_thread;
 
+    _Atomic(heddle_data *) call_token; /* Each call to it writes this, which keeps them in order. */
+
     struct queue queue;
 
     /* Any thread. A waker stores its work or its nudge, then loads `rest`; a sleeper does the reverse. */

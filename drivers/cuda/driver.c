@@ -1,4 +1,5 @@
 /* The operations of real GPUs, most of them one call of the CUDA driver with the device's context current. */
+#include "core/base/error.h"
 #include "drivers/cuda/device.h"
 
 #include <time.h>
@@ -217,6 +218,18 @@ static enum driver_status launch(struct driver_device *device, struct driver_str
     return adopt_thread(device);
 }
 
+static int launch_function(struct driver_device *device, struct driver_stream *stream, const struct function_launch *it)
+{
+    CUresult result =
+        CALL(device, launch(it->function, it->grid[0], it->grid[1], it->grid[2], it->block[0], it->block[1],
+                            it->block[2], it->shared_bytes, (CUstream)stream, it->arguments, NULL));
+    if (result == CUDA_SUCCESS)
+        return 0;
+    return fail((int)result, "CUDA refused to launch %u x %u x %u blocks of %u x %u x %u threads: %s", it->grid[0],
+                it->grid[1], it->grid[2], it->block[0], it->block[1], it->block[2],
+                cuda_error_text(cuda_device(device)->api, result).text);
+}
+
 const struct driver cuda_driver = {
     .name = "cuda",
     .open = cuda_open,
@@ -247,5 +260,6 @@ const struct driver cuda_driver = {
     .elapsed = elapsed,
     .copy = copy,
     .launch = launch,
+    .launch_function = launch_function,
     .graphs = &cuda_graph_operations,
 };
