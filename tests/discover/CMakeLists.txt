@@ -1,0 +1,33 @@
+# Tests of discovery. The heavy ones run real daemons on hosts made of namespaces.
+add_executable(test_discover_files files.c)
+target_link_libraries(test_discover_files PRIVATE test_support heddle::discover)
+add_executable(test_discover_records records.c fuzz.c)
+target_link_libraries(test_discover_records PRIVATE heddle_discover_objects test_support heddle_tools)
+add_test(NAME discover_files COMMAND test_discover_files)
+add_test(NAME discover_records COMMAND test_discover_records)
+
+find_package(Python3 QUIET COMPONENTS Interpreter)
+function(add_script_test name)
+    add_test(NAME discover_${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py
+                                           $<TARGET_FILE:heddle_command> ${ARGN})
+    set_tests_properties(discover_${name} PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/lab)
+endfunction()
+
+if(Python3_FOUND)
+    add_script_test(commands)
+    get_directory_property(ordinary TESTS)
+    add_script_test(slurm)
+    if(HEDDLE_AVAHI_FOUND)
+        add_script_test(avahi)
+    endif()
+    if(HEDDLE_X11_FOUND)
+        add_library(virtualgl_stand_in MODULE virtualgl.c)
+        add_script_test(displays $<TARGET_FILE:virtualgl_stand_in>)
+    endif()
+    get_directory_property(heavy TESTS)
+    list(REMOVE_ITEM heavy ${ordinary})
+    set_tests_properties(${heavy} PROPERTIES LABELS heavy)
+endif()
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
