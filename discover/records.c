@@ -148,6 +148,8 @@ static heddle_status translate_gpus(json_t *keys, json_t *gpus)
 static heddle_status add_entry(heddle_cluster *cluster, json_t *entry, const struct record *record, json_t *owners)
 {
     struct folded name = fold(text_of(json_object_get(entry, "name")));
+    if (!record->is_local && (strcmp(name.text, "localhost") == 0 || strncmp(name.text, "localhost.", 10) == 0))
+        return heddle_fail(HEDDLE_INVALID, "another machine calls itself localhost; give it a --hostname");
     json_t *owner = json_object_get(owners, name.text);
     if (owner && strcmp(text_of(owner), record->machine) != 0)
         return heddle_fail(HEDDLE_INVALID, "both %.80s and %.80s say that they are \"%s\"; give one another --hostname",

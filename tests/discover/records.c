@@ -83,6 +83,7 @@ TEST(a_malformed_record_is_skipped_with_a_reason)
 {
     static const char *const cases[][2] = {
         {"Hostname=-oProxyCommand", "\"name\" must be"},
+        {"Hostname=LocalHost", "calls itself localhost"},
         {"Hostname=a b", "\"name\" must be"},
         {"Hostname=a;b", "\"name\" must be"},
         {"Hostname=$(b)", "\"name\" must be"},
@@ -154,9 +155,17 @@ static void announce(int count, int leased)
     struct announcement announcement = {&host, "ada", "a lab", "ffffffffffffffff:ffffffffffffffff", {leased}};
     for (int i = 0; i < count; i++) {
         snprintf(uuids[i], sizeof *uuids, "GPU-01234567-89ab-cdef-0123-4567890abc%02d", i);
-        gpus[i] = (heddle_host_gpu){"CUDA", "NVIDIA H100 80GB HBM3", uuids[i], .device = i, .sm = 90,
-                                    .memory = 85017493504, .speed = 412.5, .host_link = 5e10, .peer_link = 4e11,
-                                    .is_virtual = i == 0, .port = -1};
+        gpus[i] = (heddle_host_gpu){"CUDA",
+                                    "NVIDIA H100 80GB HBM3",
+                                    uuids[i],
+                                    .device = i,
+                                    .sm = 90,
+                                    .memory = 85017493504,
+                                    .speed = 412.5,
+                                    .host_link = 5e10,
+                                    .peer_link = 4e11,
+                                    .is_virtual = i == 0,
+                                    .port = -1};
         pointers[i] = &gpus[i];
     }
     assert_true(announcement_encode(&announcement, &parts));

@@ -7,8 +7,8 @@
     until(lambda: "a" in b.run(HEDDLE, "discover").stdout, "a is seen")
     run("mpirun", "--mca", "plm_rsh_agent", RSH, "-H", "a,b", "hostname")
 
-Each host has its own name, network, /run, /dev/shm and X sockets. All share the other files, a private /etc/hosts
-and scratch(). Whatever is started dies with the script.
+Each host has its own name, network, /run, /dev/shm, leases and X sockets. All share the other files, a private
+/etc/hosts and scratch(). Whatever is started dies with the script.
 """
 
 import ctypes
@@ -29,6 +29,7 @@ Word = str | Path
 T = TypeVar("T")
 
 RSH = Path(__file__).resolve().with_name("rsh")  # Stands in for ssh.
+LOCKS = "/run/lock/heddle"
 SKIP = 77
 PATIENCE = 120  # Seconds. Only a failing test waits so long.
 
@@ -94,6 +95,7 @@ def _set_up_head() -> None:
         sys.exit("LAB is set, but this is no new lab; unset it")
     for way_out in "DISPLAY", "DBUS_SYSTEM_BUS_ADDRESS":
         os.environ.pop(way_out, None)
+    os.environ["HEDDLE_LOCK_DIR"] = LOCKS
     scratch().chmod(0o755)
     (scratch() / "hosts").write_text("127.0.0.1 localhost\n10.77.0.1 head\n")
     (scratch() / "bus.conf").write_text(BUS)
@@ -118,7 +120,7 @@ class Host:
         assert holder.stdout and holder.stdout.readline()
         self._holder = holder
         self._enter = ["nsenter", f"--target={holder.pid}", "--net", "--mount", "--uts", "env", "-C", os.getcwd(),
-                       *_assignments(env)]
+                       *_assignments({"HEDDLE_LOCK_DIR": LOCKS, **env})]
         (scratch() / f"{name}.enter").write_text("".join(word + "\0" for word in self._enter))
         with open("/etc/hosts", "a") as hosts:
             hosts.write(f"{self.address} {name}\n")
