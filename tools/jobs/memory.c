@@ -4,7 +4,6 @@
 #include "tools/commands.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 void out_of_memory(void)
@@ -36,4 +35,19 @@ char *printed(const char *format, ...)
     if (length < 0)
         out_of_memory();
     return text;
+}
+
+FILE *stream_open(struct memory_stream *memory)
+{
+    memory->stream = open_memstream(&memory->text, &memory->size);
+    if (!memory->stream)
+        out_of_memory();
+    return memory->stream;
+}
+
+char *stream_close(struct memory_stream *memory)
+{
+    if (ferror(memory->stream) || fclose(memory->stream) != 0)
+        out_of_memory();
+    return memory->text;
 }

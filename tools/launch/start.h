@@ -25,8 +25,14 @@ struct placed {
  * exit_status_of(). 255 is ssh's own failure. If the child or the caller is killed, so is the command. */
 pid_t placed_start(const struct placed *placed);
 
-/* Starts it, passes those signals on until it ends, and returns its exit status. */
-int placed_run(const struct placed *placed);
+/* Starts them, passes those signals on until all have ended, and returns the first exit status that is not 0.
+ * That one ends the others, with SIGTERM and soon with SIGKILL. A SIGALRM kills them all at once. */
+int placed_run_all(const struct placed *placed, int count);
+
+static inline int placed_run(const struct placed *placed)
+{
+    return placed_run_all(placed, 1);
+}
 
 /* For a status from waitpid(), what a shell would report: 128 + N after signal N. */
 int exit_status_of(int wait_status);

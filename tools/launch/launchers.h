@@ -1,0 +1,13 @@
+/* The ways to start a mapped job's ranks. */
+#ifndef TOOLS_LAUNCH_LAUNCHERS_H
+#define TOOLS_LAUNCH_LAUNCHERS_H
+
+#include "tools/map/mapped.h"
+
+/* A rank waits at most `timeout` seconds for its GPUs. The first two replace the process, and return only if they
+ * cannot. All return the exit status. */
+int launch_with_mpirun(const struct mapped *mapped, double timeout);
+int launch_with_srun(const struct mapped *mapped, double timeout);
+int launch_with_ssh(const struct mapped *mapped, double timeout);
+
+#endif

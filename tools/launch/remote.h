@@ -1,0 +1,57 @@
+/* How `heddle` reaches its copy on another host, and what that copy does there. */
+#ifndef TOOLS_LAUNCH_REMOTE_H
+#define TOOLS_LAUNCH_REMOTE_H
+
+#include "core/base/array.h"
+#include "tools/launch/start.h"
+
+/* A command line that owns its words. Zeroed is empty; otherwise `items` ends with NULL. */
+struct words {
+    char **items;
+    int count, room;
+};
+
+void add_word(struct words *words, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void add_words(struct words *words, char *const *more);
+void words_free(struct words *words);
+
+#define ADD_WORDS(words, ...) add_words(words, (char *const[]){__VA_ARGS__, NULL})
+
+/* Heddle divides a node's cores and GPUs itself, so each step gets all that the allocation has there. */
+#define SRUN "srun", "--overlap", "--whole", "--cpu-bind=none", "--export=ALL"
+
+/* As fork(), but the child is killed if its parent ends. On failure the cause is in heddle_error(). */
+pid_t fork_dependant(void);
+
+/* Gives the signals that are passed on to `handler`, and blocks none. */
+void reset_signals(void (*handler)(int));
+
+/* Replaces the process, or complains and returns the exit status. */
+int become(const struct words *words);
+
+/* Adds the words that run `heddle launch` on any host: from this program's path if it is there, or else from PATH. */
+void add_heddle(struct words *words);
+
+/* Adds what follows --placed, which says all but the host. */
+void add_placed(struct words *words, const struct placed *placed);
+
+/* Whether commands for the host run right here. */
+bool is_here(const heddle_host *host);
+
+/* How ssh is to reach the host, as lines of its configuration. */
+struct words ssh_settings(const heddle_host *host);
+
+/* A path at which this process's children, and what it becomes, can read the text; NULL if there is none. */
+char *path_with(const char *text);
+
+/* The forms of `heddle launch` that only `heddle` uses. Each gets the arguments from its own option on. */
+int arrive_placed(int argc, char **argv);   /* --placed OPTION... -- COMMAND... */
+int arrive_signal(int argc, char **argv);   /* --signal TOKEN NUMBER */
+int arrive_rank(int argc, char **argv);     /* --rank VARIABLE */
+int arrive_describe(int argc, char **argv); /* --describe */
+
+/* The nodes of the Slurm allocation as the text of a hosts file, to be freed; or NULL, with the cause in
+ * heddle_error(). */
+char *describe_allocation(void);
+
+#endif
