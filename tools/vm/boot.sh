@@ -53,7 +53,7 @@ busybox udhcpc -n -t 60 -T 1 -s /run/dhcp -x "hostname:$name"
 install -m 600 $seed/host_key /etc/ssh/heddle_key
 install -m 644 $seed/authorized_keys /etc/ssh/heddle_users
 options=(-o AuthorizedKeysFile=/etc/ssh/heddle_users -o AuthenticationMethods=publickey -o MaxStartups=1000)
-options+=(-o KexAlgorithms=curve25519-sha256) # The default takes seconds under emulation, and the link is the host's own.
+options+=(-o KexAlgorithms=curve25519-sha256) # The default is slow under emulation.
 if [ -e $seed/machine.json ]; then
     install -m 644 $seed/machine.json /etc/heddle-machine.json
     options+=(-o SetEnv=HEDDLE_MACHINE=/etc/heddle-machine.json)

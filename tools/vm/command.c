@@ -55,25 +55,25 @@ static int list(int argc, char **argv)
     bool as_json = argc == 2 && strcmp(argv[1], "--json") == 0;
     if (argc > 1 && !as_json)
         return complain(EXIT_USAGE, "vm list takes only --json");
-    struct nodes nodes;
-    if (nodes_list(&nodes))
+    struct nodes nodes = {0};
+    if (nodes_sweep(&nodes))
         return complain(EXIT_FAILURE, "%s", heddle_error());
     json_t *all = json_array();
-    for (int i = 0; i < nodes.count; i++) {
-        json_t *file = json_load_file(node_path(nodes.items[i]->d_name, "hosts.json").text, 0, NULL);
+    for (int i = 0; i < nodes.names.count; i++) {
+        json_t *file = json_load_file(node_path(nodes.names.items[i].text, "hosts.json").text, 0, NULL);
         json_t *hosts = json_object_get(file, "hosts");
         json_array_extend(all, hosts);
         if (!as_json)
-            print_node(nodes.items[i]->d_name, json_array_get(hosts, 0));
+            print_node(nodes.names.items[i].text, json_array_get(hosts, 0));
         json_decref(file);
     }
     json_t *file = json_pack("{si so}", "version", 1, "hosts", all);
     if (as_json && json_dumpf(file, stdout, JSON_INDENT(2)) == 0)
         putchar('\n');
-    else if (!nodes.count)
+    else if (!nodes.names.count)
         puts("No node is up.");
     json_decref(file);
-    nodes_free(&nodes);
+    free(nodes.names.items);
     return EXIT_SUCCESS;
 }
 
@@ -85,14 +85,14 @@ static int down(int argc, char **argv)
     for (int i = 1; !is_all && i < argc; i++)
         if (node_check_name(argv[i]))
             return complain(EXIT_USAGE, "%s", heddle_error());
-    struct nodes nodes;
-    if (nodes_list(&nodes))
+    struct nodes nodes = {0};
+    if (nodes_sweep(&nodes))
         return complain(EXIT_FAILURE, "%s", heddle_error());
     int status = EXIT_SUCCESS;
-    for (int i = 0; i < (is_all ? nodes.count : argc - 1); i++)
-        if (node_stop(is_all ? nodes.items[i]->d_name : argv[i + 1]))
+    for (int i = 0; i < (is_all ? nodes.names.count : argc - 1); i++)
+        if (node_stop(is_all ? nodes.names.items[i].text : argv[i + 1]))
             status = complain(EXIT_FAILURE, "%s", heddle_error());
-    nodes_free(&nodes);
+    free(nodes.names.items);
     return status;
 }
 

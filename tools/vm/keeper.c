@@ -259,9 +259,7 @@ static int outcome(const struct keeper *keeper, int wait_status)
 {
     if (WIFEXITED(wait_status))
         return WEXITSTATUS(wait_status);
-    struct nodes others;
-    if (!nodes_list(&others)) /* That removes the folder. */
-        nodes_free(&others);
+    nodes_sweep(NULL);
     return complain(EXIT_FAILURE, "node %s has ended, since its process got signal %d", keeper->name,
                     WTERMSIG(wait_status));
 }

@@ -1,6 +1,9 @@
 /* Keeps the folders of a user's nodes. */
 #include "tools/vm/registry.h"
 
+#include "tools/jobs/memory.h"
+
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -10,8 +13,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { MAX_NAME = 32 };
 
 struct path node_path(const char *name, const char *file)
 {
@@ -26,11 +27,11 @@ struct path node_path(const char *name, const char *file)
 heddle_status node_check_name(const char *name)
 {
     size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-");
-    if (name[length] || length > MAX_NAME || *name < 'a')
+    if (name[length] || length > MAX_NODE_NAME || *name < 'a')
         return heddle_fail(HEDDLE_INVALID,
                            "\"%.80s\" cannot name a node; give up to %d small letters, digits and hyphens, with a "
                            "letter first",
-                           name, MAX_NAME);
+                           name, MAX_NODE_NAME);
     return HEDDLE_OK;
 }
 
@@ -80,36 +81,31 @@ static int lock_registry(void)
     return heddle_fail(-1, "%s holds nodes' keys, but is not yours alone; remove it, or set TMPDIR", path.text);
 }
 
-static struct nodes sweep(void)
+/* Removes the folders that have no keeper, and adds the others to `nodes` unless that is NULL. */
+static void sweep(struct nodes *nodes)
 {
-    struct nodes nodes = {0};
-    int found = scandir(node_path("", "").text, &nodes.items, is_node, alphasort);
-    for (int i = 0; i < found; i++) {
-        if (node_keeper(nodes.items[i]->d_name)) {
-            nodes.items[nodes.count++] = nodes.items[i];
-        } else {
-            node_remove(nodes.items[i]->d_name);
-            free(nodes.items[i]);
-        }
+    struct dirent **entries = NULL;
+    int count = scandir(node_path("", "").text, &entries, is_node, alphasort);
+    for (int i = 0; i < count; i++) {
+        struct node_name name;
+        snprintf(name.text, sizeof name.text, "%.*s", MAX_NODE_NAME, entries[i]->d_name);
+        if (!node_keeper(name.text))
+            node_remove(name.text);
+        else if (nodes)
+            APPEND(nodes->names, name);
+        free(entries[i]);
     }
-    return nodes;
+    free(entries);
 }
 
-heddle_status nodes_list(struct nodes *nodes)
+heddle_status nodes_sweep(struct nodes *nodes)
 {
     int registry = lock_registry();
     if (registry < 0)
         return HEDDLE_SYSTEM;
-    *nodes = sweep();
+    sweep(nodes);
     close(registry);
     return HEDDLE_OK;
-}
-
-void nodes_free(struct nodes *nodes)
-{
-    for (int i = 0; i < nodes->count; i++)
-        free(nodes->items[i]);
-    free(nodes->items);
 }
 
 static heddle_status make_folder(const char *name)
@@ -131,8 +127,7 @@ heddle_status node_claim(const char *name)
     int registry = lock_registry();
     if (registry < 0)
         return HEDDLE_SYSTEM;
-    struct nodes others = sweep();
-    nodes_free(&others);
+    sweep(NULL);
     heddle_status status = make_folder(name);
     close(registry);
     return status;

@@ -10,10 +10,17 @@
 #ifndef TOOLS_VM_REGISTRY_H
 #define TOOLS_VM_REGISTRY_H
 
-#include <dirent.h>
+#include "core/base/array.h"
+
 #include <heddle/heddle.h>
 #include <limits.h>
 #include <sys/types.h>
+
+enum { MAX_NODE_NAME = 32 };
+
+struct node_name {
+    char text[MAX_NODE_NAME + 1];
+};
 
 struct path {
     char text[PATH_MAX];
@@ -38,12 +45,10 @@ void node_remove(const char *name);
 heddle_status node_stop(const char *name);
 
 struct nodes {
-    struct dirent **items;
-    int count;
+    ARRAY(struct node_name) names;
 };
 
-/* Removes what killed keepers have left, and lists the other nodes by name. */
-heddle_status nodes_list(struct nodes *nodes);
-void nodes_free(struct nodes *nodes);
+/* Removes what killed keepers have left, and adds the other nodes, in order, to `nodes` unless that is NULL. */
+heddle_status nodes_sweep(struct nodes *nodes);
 
 #endif
