@@ -1,0 +1,153 @@
+/* Overflow: counts the tasks in flight, and submits each to the GPUs or has its caller run it as a guest. */
+#include "core/base/sized.h"
+#include "core/calls/guest.h"
+#include "core/graph/order.h"
+#include "core/graph/wait.h"
+#include "core/workers/worker.h"
+
+#include <heddle/overflow.h>
+#include <stdlib.h>
+
+enum { DEFAULT_LIMIT = 2 };
+
+struct heddle_overflow {
+    heddle_runtime *runtime;
+    atomic_int limit;
+    atomic_uint_least64_t holders; /* The tasks in flight, and the program as one more. The last frees it. */
+    atomic_uint_least64_t cpu_tasks, gpu_tasks;
+};
+
+struct passenger {
+    heddle_overflow *overflow;
+    heddle_finished finished;
+    void *argument;
+};
+
+static heddle_status check_given(const heddle_overflow *overflow)
+{
+    return overflow ? HEDDLE_OK : fail(HEDDLE_INVALID, "the overflow is NULL; make one with heddle_overflow_create()");
+}
+
+heddle_status heddle_overflow_create(heddle_runtime *runtime, heddle_overflow **overflow)
+{
+    heddle_status status = runtime_check(runtime);
+    if (status)
+        return status;
+    if (!overflow)
+        return fail(HEDDLE_INVALID, "there is nowhere to put the overflow: the pointer is NULL");
+    if (runtime->simulation)
+        return fail(HEDDLE_INVALID, "a simulation runs no kernel functions, so it has no overflow; use virtual GPUs");
+    if (!(*overflow = malloc(sizeof **overflow)))
+        return fail_no_memory("an overflow");
+    **overflow = (heddle_overflow){.runtime = runtime, .limit = DEFAULT_LIMIT, .holders = 1};
+    return HEDDLE_OK;
+}
+
+static void let_go(heddle_overflow *overflow)
+{
+    if (atomic_fetch_sub(&overflow->holders, 1) == 1)
+        free(overflow);
+}
+
+void heddle_overflow_destroy(heddle_overflow *overflow)
+{
+    if (overflow)
+        let_go(overflow);
+}
+
+heddle_status heddle_overflow_set_limit(heddle_overflow *overflow, int limit)
+{
+    heddle_status status = check_given(overflow);
+    if (!status)
+        atomic_store(&overflow->limit, limit);
+    return status;
+}
+
+heddle_status heddle_overflow_read_sized(const heddle_overflow *overflow, heddle_overflow_totals *totals, size_t size)
+{
+    heddle_status status = check_given(overflow);
+    if (status)
+        return status;
+    heddle_overflow_totals ours = {.gpu_tasks = atomic_load(&overflow->gpu_tasks),
+                                   .in_flight = atomic_load(&overflow->holders) - 1,
+                                   .limit = atomic_load(&overflow->limit)};
+    ours.tasks = ours.gpu_tasks + atomic_load(&overflow->cpu_tasks);
+    ours.gpu_share = ours.tasks > 0 ? (double)ours.gpu_tasks / (double)ours.tasks : 0;
+    return sized_write(totals, size, &ours, sizeof ours, "heddle_overflow_totals");
+}
+
+/* What would do for only one of the two ways is refused for both, so that no error depends on the load. */
+static heddle_status check_task(const heddle_overflow *overflow, const heddle_task_desc *task)
+{
+    const heddle_kernel *kernel = task->kernel;
+    if (!kernel || kernel->runtime != overflow->runtime)
+        return fail(HEDDLE_INVALID, "the task needs a kernel of the overflow's runtime, and has %s",
+                    kernel ? "another runtime's" : "none");
+    if (!kernel->desc.cpu || kernel->desc.needs.device == HEDDLE_GPU)
+        return fail(HEDDLE_INVALID, "task \"%s\" cannot run on a CPU, so it cannot overflow; use heddle_submit()",
+                    kernel->desc.name);
+    if (task->callback || task->device || (task->worker && !task->worker->gpu))
+        return fail(HEDDLE_INVALID,
+                    "task \"%s\" has a callback, a device or a CPU worker; the overflow chooses the way, and tells "
+                    "`finished`",
+                    kernel->desc.name);
+    return task->arg_count > 0 || task->after_count > 0 ? wait_check_thread() : HEDDLE_OK;
+}
+
+/* The count is never raised past the limit, not even for a moment, so no caller is turned away in vain. */
+static bool take_seat(heddle_overflow *overflow)
+{
+    int limit = atomic_load(&overflow->limit);
+    for (uint64_t holders = atomic_load(&overflow->holders); limit < 0 || holders <= (uint64_t)limit;)
+        if (atomic_compare_exchange_weak(&overflow->holders, &holders, holders + 1))
+            return true;
+    return false;
+}
+
+static void land(heddle_status status, void *argument)
+{
+    struct passenger *passenger = argument;
+    if (passenger->finished)
+        passenger->finished(status, HEDDLE_GPU, passenger->argument);
+    let_go(passenger->overflow);
+    free(passenger);
+}
+
+/* HEDDLE_NO_WORKER if the task is left to the caller. */
+static heddle_status send_to_gpu(heddle_task_desc task, size_t access_size, struct passenger who)
+{
+    heddle_overflow *overflow = who.overflow;
+    if (!(task.kernel->fits & peek(&overflow->runtime->alive) & ~HOST_BIT) || !take_seat(overflow))
+        return HEDDLE_NO_WORKER;
+    struct passenger *passenger = malloc(sizeof *passenger);
+    if (passenger)
+        *passenger = who;
+    task.device = HEDDLE_GPU;
+    task.callback = land;
+    task.callback_argument = passenger;
+    heddle_status status = passenger ? submit_task(&task, access_size, 0, NULL) : fail_no_memory("a task");
+    if (status) {
+        atomic_fetch_sub(&overflow->holders, 1);
+        free(passenger);
+    }
+    return status;
+}
+
+heddle_status heddle_overflow_execute_sized(heddle_overflow *overflow, const heddle_task_desc *task, size_t size,
+                                            size_t access_size, heddle_finished finished, void *argument)
+{
+    heddle_task_desc ours;
+    heddle_status status = check_given(overflow), outcome;
+    if (status || (status = sized_read(&ours, sizeof ours, task, size, "task")) ||
+        (status = check_task(overflow, &ours)))
+        return status;
+    status = send_to_gpu(ours, access_size, (struct passenger){overflow, finished, argument});
+    if (!status)
+        atomic_fetch_add(&overflow->gpu_tasks, 1);
+    if (status != HEDDLE_NO_WORKER || (status = guest_run(&ours, access_size, &outcome)))
+        return status;
+    atomic_fetch_add(&overflow->cpu_tasks, 1);
+    if (finished)
+        finished(outcome, HEDDLE_CPU, argument);
+    return HEDDLE_OK;
+}

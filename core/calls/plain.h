@@ -1,0 +1,17 @@
+/* What a kernel keeps of a plain function. */
+#ifndef CORE_CALLS_PLAIN_H
+#define CORE_CALLS_PLAIN_H
+
+#include "core/calls/signature.h"
+
+struct plain {
+    struct signature signature;
+    heddle_plain_desc desc; /* Of a plain kernel, with the defaults filled in; none of its pointers to data is kept. */
+    void *cufunctions[HEDDLE_MAX_GPUS];
+    char text[]; /* The signature as it was given. */
+};
+
+/* For free(), which the kernel does once it has it. */
+heddle_status plain_create(const char *signature, struct plain **plain);
+
+#endif
