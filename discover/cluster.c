@@ -8,11 +8,6 @@
 
 enum { MAX_WARNINGS = 100 };
 
-struct member {
-    heddle_host host;
-    ARRAY(heddle_host_gpu *) gpus; /* What `host` shows. */
-};
-
 /* ---- Text ---- */
 
 const char *cluster_keep(heddle_cluster *cluster, const char *text)
@@ -70,16 +65,13 @@ static heddle_host copy_without_gpus(heddle_cluster *cluster, const heddle_host 
 
 static struct member *new_member(heddle_cluster *cluster, const heddle_host *host)
 {
-    struct member *member = calloc(1, sizeof *member);
-    if (!member || !ARRAY_ADD(cluster->members, member)) {
-        free(member);
+    int place = cluster->members.count;
+    if (!ARRAY_ADD(cluster->members, (struct member){.host = *host}) ||
+        json_object_set_new(cluster->places, fold(host->name).text, json_integer(place)) != 0) {
         cluster->is_out_of_memory = true;
         return NULL;
     }
-    member->host = *host;
-    json_t *place = json_integer(cluster->members.count - 1);
-    cluster->is_out_of_memory |= json_object_set_new(cluster->places, fold(host->name).text, place) != 0;
-    return member;
+    return &cluster->members.items[place];
 }
 
 static void fill_in(heddle_host *known, const heddle_host *host)
@@ -98,7 +90,7 @@ static void add_gpu(heddle_cluster *cluster, struct member *member, heddle_host_
     if (!passes_filters(cluster, &member->host, &gpu))
         return;
     heddle_host_gpu *copy = malloc(sizeof *copy);
-    if (!copy || !ARRAY_ADD(member->gpus, copy)) {
+    if (!copy || !ARRAY_ADD(member->gpus, copy)) { /* NOLINT(bugprone-sizeof-expression): of pointers. */
         free(copy);
         cluster->is_out_of_memory = true;
         return;
@@ -114,7 +106,7 @@ heddle_status cluster_add(heddle_cluster *cluster, const heddle_host *host, cons
     if (!passes_filters(cluster, &copy, NULL))
         return HEDDLE_OK;
     json_t *place = json_object_get(cluster->places, fold(host->name).text);
-    struct member *member = place ? cluster->members.items[json_integer_value(place)] : NULL;
+    struct member *member = place ? &cluster->members.items[json_integer_value(place)] : NULL;
     if (!member && cluster->members.count == HEDDLE_MAX_HOSTS)
         return heddle_fail(HEDDLE_LIMIT, "that makes more than the limit of %d hosts", HEDDLE_MAX_HOSTS);
     if ((member ? member->host.gpu_count : 0) + host->gpu_count > HEDDLE_MAX_HOST_GPUS)
@@ -148,7 +140,7 @@ size_t heddle_cluster_size(const heddle_cluster *cluster)
 
 const heddle_host *heddle_cluster_host(const heddle_cluster *cluster, size_t index)
 {
-    return index < heddle_cluster_size(cluster) ? &cluster->members.items[index]->host : NULL;
+    return index < heddle_cluster_size(cluster) ? &cluster->members.items[index].host : NULL;
 }
 
 const char *heddle_cluster_warning(const heddle_cluster *cluster, size_t index)
@@ -160,11 +152,10 @@ void heddle_cluster_free(heddle_cluster *cluster)
 {
     if (!cluster)
         return;
-    ARRAY_EACH (struct member *, member, cluster->members) {
-        ARRAY_EACH (heddle_host_gpu *, gpu, (*member)->gpus)
+    ARRAY_EACH (struct member, member, cluster->members) {
+        ARRAY_EACH (heddle_host_gpu *, gpu, member->gpus)
             free(*gpu);
-        free((*member)->gpus.items);
-        free(*member);
+        free(member->gpus.items);
     }
     free(cluster->members.items);
     free(cluster->warnings.items);

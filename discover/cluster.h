@@ -8,8 +8,13 @@
 #include <heddle/discover.h>
 #include <jansson.h>
 
+struct member {
+    heddle_host host;
+    ARRAY(heddle_host_gpu *) gpus; /* What `host` shows. */
+};
+
 struct heddle_cluster {
-    ARRAY(struct member *) members;
+    ARRAY(struct member) members;
     ARRAY(const char *) warnings;
     json_t *places;  /* Each member's index, by its name in lower case. */
     json_t *strings; /* Owns all the strings, each once. */

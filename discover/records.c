@@ -63,10 +63,11 @@ static heddle_status read_strings(json_t *keys, const struct record *record)
     return status;
 }
 
+/* Leaves `number` as it is if the key is absent. */
 static heddle_status read_number(json_t *keys, const char *key, int least, int most, int *number)
 {
     json_t *value = json_object_get(keys, fold(key).text);
-    long double read = value ? number_of(value) : least;
+    long double read = value ? number_of(value) : *number;
     if (!(read >= least && read <= most && read == floorl(read)))
         return heddle_fail(HEDDLE_INVALID, "\"%s\" must be a whole number from %d to %d", key, least, most);
     *number = (int)read;
@@ -162,7 +163,7 @@ static heddle_status add_entry(heddle_cluster *cluster, json_t *entry, const str
 
 static heddle_status add_announcement(heddle_cluster *cluster, const struct announcement *announcement, json_t *owners)
 {
-    int parts = 0;
+    int parts = 1;
     heddle_status status = read_number(announcement->keys, "Parts", 1, MAX_PARTS, &parts);
     if (status != HEDDLE_OK)
         return status;
@@ -210,7 +211,7 @@ static heddle_status join(struct gathering *gathering, const struct record *reco
     json_t *version = json_object_get(keys, "heddle");
     if (version && strcmp(text_of(version), "1") != 0)
         return heddle_fail(HEDDLE_INVALID, "its \"Heddle\" version is not 1; use a newer Heddle");
-    int part = 0;
+    int part = 1;
     heddle_status status = read_number(keys, "Part", 1, MAX_PARTS, &part);
     if (status != HEDDLE_OK)
         return status;

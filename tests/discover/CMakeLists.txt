@@ -8,7 +8,7 @@ add_test(NAME discover_records COMMAND test_discover_records)
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 function(add_script_test name)
-    add_test(NAME discover_${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py
+    add_test(NAME discover_${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/discover_${name}.py
                                            $<TARGET_FILE:heddle_command> ${ARGN})
     set_tests_properties(discover_${name} PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/lab)
 endfunction()

@@ -1,4 +1,4 @@
-"""Usage: test_avahi.py HEDDLE. Announces and discovers through real Avahi daemons on three hosts."""
+"""Usage: discover_avahi.py HEDDLE. Announces and discovers through real Avahi daemons on three hosts."""
 
 import json
 import re

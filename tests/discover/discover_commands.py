@@ -1,4 +1,4 @@
-"""Usage: test_commands.py HEDDLE. Tests what `heddle discover` and `heddle announce` do without a network."""
+"""Usage: discover_commands.py HEDDLE. Tests what `heddle discover` and `heddle announce` do without a network."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Usage: test_displays.py HEDDLE VIRTUALGL. Lists the screens of real X servers."""
+"""Usage: discover_displays.py HEDDLE VIRTUALGL. Lists the screens of real X servers."""
 
 import json
 import signal

@@ -1,4 +1,4 @@
-"""Usage: test_slurm.py HEDDLE. A real Slurm runs on the lines of `heddle discover --slurm`."""
+"""Usage: discover_slurm.py HEDDLE. A real Slurm runs on the lines of `heddle discover --slurm`."""
 
 import json
 import os
@@ -46,8 +46,8 @@ PartitionName=all Nodes=ALL Default=YES
 hosts[0].run("sh", "-ec", """mkdir /run/dev; mount -t tmpfs lab /run/dev; cp -a /dev/null /dev/*random /run/dev
     for i in 0 1 2; do mknod /run/dev/nvidia$i c 1 3; done; mount --bind /run/dev /dev""")
 run("mungekey", "--create", "--keyfile", "munge.key")
-run("munged", "--force", *(f"--{kind}={folder}/munge.{kind}" for kind in ("socket", "pid-file", "log-file", "seed-file")),
-    f"--key-file={folder}/munge.key")
+run("munged", "--force", f"--key-file={folder}/munge.key",
+    *(f"--{kind}={folder}/munge.{kind}" for kind in ("socket", "pid-file", "log-file", "seed-file")))
 run("slurmctld", "-L", folder / "slurmctld.log")
 for host in hosts:
     host.start("slurmd", "-D")
