@@ -40,6 +40,11 @@ int descriptor_open(int directory, const char *name, int flags)
     pthread_once(&once, watch_forks);
     pthread_mutex_lock(&mutex);
     int descriptor = openat(directory, name, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+    if (descriptor >= 0 && descriptor <= STDERR_FILENO) { /* A program that closed these may still print. */
+        int low = descriptor;
+        descriptor = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(low);
+    }
     if (descriptor >= 0 && !ARRAY_ADD(listed, descriptor)) {
         close(descriptor);
         descriptor = -1;

@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 #include "lease/descriptors.h"
 #include "lease/explain.h"
+#include "lease/nvml.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -75,8 +76,10 @@ static heddle_status find_suitable(heddle_lease *lease, const struct allotment *
 
 static heddle_status prepare(heddle_lease *lease, const heddle_lease_desc *desc)
 {
-    lease->desc = (heddle_lease_desc){
-        .needs = desc->needs, .count = desc->count ? desc->count : 1, .among = desc->among ? desc->among : UINT64_MAX};
+    lease->desc = (heddle_lease_desc){.needs = desc->needs,
+                                      .count = desc->count ? desc->count : 1,
+                                      .will_unbind = desc->will_unbind,
+                                      .among = desc->among ? desc->among : UINT64_MAX};
     struct entry *entry = &lease->entry;
     *entry = (struct entry){.outer = allotment_outer_id(),
                             .memory = desc->needs.memory,
@@ -175,6 +178,10 @@ static heddle_status take(heddle_lease *lease, const struct allotment *allotment
 {
     struct entry held = lease->entry;
     held.is_waiting = false;
+    if (allotment->outer && allotment->outer->share && !held.share) { /* All of a share is still a share. */
+        held.share = true;
+        held.memory = allotment->outer->memory;
+    }
     list_keys(&held, &lease->cards, chosen);
     int life = -1;
     heddle_status status;
@@ -223,7 +230,10 @@ static heddle_status look(heddle_lease *lease, double soon, struct sleep *sleep)
     struct entry *entry = &lease->entry;
     if (lease->life < 0)
         entry->ticket = ledger->entries.count ? ledger->entries.items[ledger->entries.count - 1].ticket + 1 : 1;
-    cards_sense(&lease->cards, lease->suitable);
+    card_set relevant = lease->suitable;
+    ARRAY_EACH (const struct entry, other, ledger->entries)
+        relevant |= other->is_waiting && other->ticket < entry->ticket ? UINT64_MAX : 0;
+    cards_sense(&lease->cards, relevant);
     struct allotment allotment;
     allotment_start(&allotment, &lease->cards, ledger, entry->outer);
     allotment_queue(&allotment, entry->ticket);
@@ -284,9 +294,14 @@ heddle_status heddle_lease_wait_for(heddle_lease *lease, double seconds)
     struct saved_error saved;
     error_save(&saved);
     heddle_status status = wait_until(lease, seconds < 0 ? INFINITY : clock_now() + seconds);
-    if (!status)
-        error_restore(&saved);
-    return status;
+    if (status)
+        return status;
+    error_restore(&saved);
+    if (lease->desc.will_unbind) { /* Otherwise it stays open, which spares the job the driver's start. */
+        nvml_close(lease->cards.nvml);
+        lease->cards.nvml = NULL;
+    }
+    return HEDDLE_OK;
 }
 
 heddle_status heddle_lease_acquire_for(const heddle_lease_desc *desc, double seconds, heddle_lease **lease)

@@ -92,6 +92,7 @@ typedef struct heddle_lease_desc {
     heddle_needs needs;  /**< Of each card. */
     int count;           /**< Cards, all or none. Default: 1. */
     bool share;          /**< Lease only `needs.memory` of each card, which must then be given. */
+    bool will_unbind;    /**< The cards will leave their driver, as for a guest: keep none of its files open. */
     uint64_t among;      /**< Bit N allows the card with index N. Default: all. */
     const char *machine; /**< As for heddle_inventory_read(). A runtime uses its own. */
     const char *name;    /**< What `heddle status` shows. Default: the program's name. */

@@ -39,18 +39,23 @@ static int exit_status(int ending)
     return WIFSIGNALED(ending) ? EXIT_SIGNALLED + WTERMSIG(ending) : WEXITSTATUS(ending);
 }
 
+static bool has_child(idtype_t kind, pid_t pid)
+{
+    siginfo_t info;
+    return waitid(kind, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 /* Orphans come to a subreaper, so killing children until none is left reaches every descendant. Only a process's own
  * children pass waitid(), and their IDs cannot be reused before it has reaped them. */
 static void kill_descendants(void)
 {
     DIR *processes = opendir("/proc");
-    for (int killed = 1; processes && killed > 0;) {
+    for (int killed = 1; processes && killed > 0 && has_child(P_ALL, 0);) {
         killed = 0;
         rewinddir(processes);
         for (const struct dirent *entry; (entry = readdir(processes));) {
             pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-            siginfo_t info;
-            if (pid > 0 && waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && kill(pid, SIGKILL) == 0)
+            if (pid > 0 && has_child(P_PID, pid) && kill(pid, SIGKILL) == 0)
                 killed += waitpid(pid, NULL, 0) == pid;
         }
     }
@@ -81,7 +86,9 @@ static int become_command(char *const *command, const struct inheritance *inheri
 
 static int keep(char *const *command, const struct inheritance *inheritance, pid_t wrapper)
 {
-    sigset_t awaited = awaited_signals();
+    sigset_t awaited;
+    sigfillset(&awaited);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, SIGCHLD);
     prctl(PR_SET_NAME, "lease-keeper"); /* So that it outlives `killall heddle`. */
@@ -98,7 +105,8 @@ static int keep(char *const *command, const struct inheritance *inheritance, pid
         if (number == SIGRTMIN && info.si_code == SI_QUEUE && info.si_pid == wrapper)
             kill(child, info.si_value.sival_int);
     }
-    kill(child, SIGKILL);
+    if (kill(child, SIGKILL) == 0)
+        waitpid(child, NULL, 0);
     kill_descendants();
     return EXIT_FAILURE;
 }
