@@ -1,6 +1,7 @@
 /* Learns what a Slurm allocation holds, by asking `heddle` on each of its nodes. */
 #include "tools/commands.h"
 #include "tools/jobs/memory.h"
+#include "tools/launch/cores.h"
 #include "tools/launch/remote.h"
 
 #include <fcntl.h>
@@ -20,8 +21,8 @@ static void keep_to_allocation(json_t *node, const heddle_host *host)
 {
     long long cpus = number_in("SLURM_CPUS_ON_NODE"), mebibytes = number_in("SLURM_MEM_PER_NODE");
     mebibytes = mebibytes ? mebibytes : cpus * number_in("SLURM_MEM_PER_CPU");
-    if (cpus > 0 && cpus < host->cores)
-        json_object_set_new(node, "cores", json_integer(cpus));
+    int cores = usable_cores();
+    json_object_set_new(node, "cores", json_integer(cpus > 0 && cpus < cores ? cpus : cores));
     if (mebibytes > 0 && (size_t)mebibytes < host->memory >> 20)
         json_object_set_new(node, "memory", json_integer(mebibytes << 20));
     json_object_set_new(node, "name", json_string(getenv("SLURMD_NODENAME")));

@@ -1,11 +1,11 @@
 /* What happens on the chosen host: enter the directory, bind to the cores, lease the GPUs and run the command. */
 #include "tools/commands.h"
+#include "tools/launch/cores.h"
 #include "tools/launch/remote.h"
 #include "tools/run/run.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <hwloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -21,36 +21,6 @@ static int fail_here(const char *action, const char *object, const char *advice)
     struct utsname host;
     uname(&host);
     return complain(EXIT_FAILURE, "cannot %s %s on %s: %s%s", action, object, host.nodename, cause, advice);
-}
-
-/* A host that was described with more cores than it has gives each of them out more than once. */
-static bool bind_in(hwloc_topology_t topology, const char *list, hwloc_bitmap_t wanted, hwloc_bitmap_t set)
-{
-    if (hwloc_bitmap_list_sscanf(wanted, list) || hwloc_bitmap_last(wanted) < 0 ||
-        hwloc_topology_set_flags(topology,
-                                 HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING) ||
-        hwloc_topology_load(topology))
-        return false;
-    int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
-    int cores = (int)hwloc_get_nbobjs_by_depth(topology, depth);
-    for (int core = hwloc_bitmap_first(wanted); core >= 0; core = hwloc_bitmap_next(wanted, core))
-        hwloc_bitmap_or(set, set, hwloc_get_obj_by_depth(topology, depth, core % cores)->cpuset);
-    if (hwloc_bitmap_last(wanted) >= cores && hwloc_bitmap_first(wanted) <= cores)
-        complain(0, "a host has only %d usable cores, fewer than it was described with, so commands share them", cores);
-    return hwloc_set_cpubind(topology, set, HWLOC_CPUBIND_PROCESS) == 0;
-}
-
-static bool bind_to(const char *list)
-{
-    hwloc_topology_t topology;
-    if (hwloc_topology_init(&topology))
-        return false;
-    hwloc_bitmap_t wanted = hwloc_bitmap_alloc(), set = hwloc_bitmap_alloc();
-    bool is_bound = wanted && set && bind_in(topology, list, wanted, set);
-    hwloc_bitmap_free(wanted);
-    hwloc_bitmap_free(set);
-    hwloc_topology_destroy(topology);
-    return is_bound;
 }
 
 /* An abstract address, which goes away with its socket. */
@@ -116,7 +86,7 @@ int arrive_placed(int argc, char **argv)
     for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;) {
         if (option == 'a')
             needs.lease.among = strtoull(optarg, NULL, 16);
-        else if (option == 'b' && !bind_to(optarg))
+        else if (option == 'b' && !bind_to_cores(optarg))
             return fail_here("bind to the cores", optarg, "");
         else if (option == 'd' && (chdir(optarg) || setenv("PWD", optarg, true)))
             return fail_here("enter", optarg, "; start from a directory that every host has");

@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define PLAN "HEDDLE_PLAN_"
@@ -104,14 +105,14 @@ int arrive_rank(int argc, char **argv)
     return arrive_placed(arguments.count, arguments.items);
 }
 
-/* A line for each rank. */
-static char *host_list(const struct mapped *mapped, bool names_localhost)
+/* A line for each rank. This machine is called `here`, unless that is NULL. */
+static char *host_list(const struct mapped *mapped, const char *here)
 {
     struct memory_stream list;
     stream_open(&list);
     for (int rank = 0; rank < mapped->job.ranks; rank++) {
         const heddle_host *host = host_of_rank(mapped, rank);
-        fprintf(list.stream, "%s\n", names_localhost && is_here(host) ? "localhost" : host->name);
+        fprintf(list.stream, "%s\n", here && is_here(host) ? here : host->name);
     }
     char *path = path_with(stream_close(&list));
     free(list.text);
@@ -149,7 +150,9 @@ static int start_ranks(struct words *words, char *rank_variable)
 
 int launch_with_mpirun(const struct mapped *mapped, double timeout)
 {
-    char *hosts = host_list(mapped, true), *ssh = ssh_configuration(mapped);
+    struct utsname here; /* It may have been announced under a name that mpirun would not know it by. */
+    uname(&here);
+    char *hosts = host_list(mapped, here.nodename), *ssh = ssh_configuration(mapped);
     struct words words = {0}, names = export_plan(mapped, timeout);
     if (hosts && ssh) {
         /* Other hosts cannot read the configuration, so this one starts them all. */
@@ -174,7 +177,7 @@ int launch_with_srun(const struct mapped *mapped, double timeout)
     static const char *const layout[] = {"SLURM_NNODES", "SLURM_JOB_NUM_NODES", "SLURM_NTASKS_PER_NODE"};
     for (size_t i = 0; i < sizeof layout / sizeof *layout; i++)
         unsetenv(layout[i]);
-    char *hosts = host_list(mapped, false);
+    char *hosts = host_list(mapped, NULL);
     if (!hosts)
         return complain(EXIT_FAILURE, "%s", heddle_error());
     struct words words = {0}, names = export_plan(mapped, timeout);

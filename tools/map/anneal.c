@@ -6,12 +6,15 @@
 #include <math.h>
 #include <string.h>
 
+/* Work is counted in edges visited, not in time, so that the result is the same on every machine. */
 enum {
-    STAGES = 16,          /* Temperatures in one round. */
-    WORK_PER_RANK = 8000, /* Edges visited. */
+    STAGES = 16, /* Temperatures in one round. */
+    WORK_PER_MOVE = 4,
+    WORK_PER_RANK = 8000,
     MOST_WORK = 30000000,
-    WORK_PER_MOVE = 4, /* What a move costs besides its edges. */
-    SMALL_JOB = 64,    /* Up to this many ranks, every state may become the best; beyond, the last of each stage. */
+    SMALL_JOB = 64, /* Up to this many ranks there are many hot rounds, and any state on the way may become the best. */
+    SMALL_ROUNDS = 20,
+    SMALL_WORK_PER_RANK = 2000,
 };
 
 struct score {
@@ -52,8 +55,7 @@ static double rise_of(struct annealer *annealer, int rank, int to)
     const struct kind *kind = &problem->kinds[problem->graph.kind[rank]];
     int from = annealer->site_of[rank];
     double all = 0, left = 0, joined = 0;
-    EACH_EDGE(edge, &problem->graph, rank)
-    {
+    ARRAY_EACH (const struct edge, edge, edges_of(&problem->graph, rank)) {
         all += edge->weight;
         left += edge->weight * (annealer->site_of[edge->to] == from);
         joined += edge->weight * (annealer->site_of[edge->to] == to);
@@ -64,7 +66,7 @@ static double rise_of(struct annealer *annealer, int rank, int to)
         left += edge->weight * (counts_at(annealer, from)[edge->to] - self);
         joined += edge->weight * counts_at(annealer, to)[edge->to];
     }
-    annealer->work += WORK_PER_MOVE + problem->graph.first[rank + 1] - problem->graph.first[rank] + kind->talks.count;
+    annealer->work += WORK_PER_MOVE + edges_of(&problem->graph, rank).count + kind->talks.count;
     return (problem->sites[from].slowness * (2 * left - all) + problem->sites[to].slowness * (all - 2 * joined)) / 2;
 }
 
@@ -143,13 +145,14 @@ static void propose(struct annealer *annealer, double allowed)
 {
     const struct graph *graph = &annealer->problem->graph;
     uint64_t *seed = &annealer->seed;
-    int rank = random_below(seed, graph->count), degree = graph->first[rank + 1] - graph->first[rank];
+    int rank = random_below(seed, graph->count);
+    struct edges edges = edges_of(graph, rank);
     int way = random_below(seed, graph->count <= SMALL_JOB ? 16 : 256), out = 1, back = 1;
     int a = annealer->site_of[rank], b = annealer->site_of[random_below(seed, graph->count)];
     if (way < 3)
         b = random_below(seed, annealer->problem->site_count);
-    else if (way > 3 && degree)
-        b = annealer->site_of[graph->edges[graph->first[rank] + random_below(seed, degree)].to];
+    else if (way > 3 && edges.count)
+        b = annealer->site_of[edges.items[random_below(seed, edges.count)].to];
     if (way == 0) {
         out = back = graph->count;
     } else if (way < 8) {
@@ -226,12 +229,11 @@ void anneal(const struct problem *problem, int *site_of)
         .traded = allocate(ranks, sizeof(int)),
     };
     double weight = typical_weight(problem);
-    int64_t work = (int64_t)fmin(MOST_WORK, (double)WORK_PER_RANK * ranks);
     if (ranks <= SMALL_JOB)
-        for (int round = 0; round < 4; round++)
-            cool(&annealer, 2 * weight, weight / 20, work / 4);
-    else
-        cool(&annealer, 0.4 * weight, 0.15 * weight, work);
+        for (int round = 0; round < SMALL_ROUNDS; round++)
+            cool(&annealer, 3 * weight, weight / 10, (int64_t)SMALL_WORK_PER_RANK * ranks);
+    else /* Cool enough to keep what is good in the cuts. */
+        cool(&annealer, 0.4 * weight, 0.15 * weight, (int64_t)fmin(MOST_WORK, (double)WORK_PER_RANK * ranks));
     for (int site = 0; site < problem->site_count; site++)
         free(annealer.members[site].items);
     free(annealer.members);

@@ -24,8 +24,7 @@ struct graph graph_merge(const struct graph *graph, const int *into, int count)
         for (int v = head[m] - 1; v >= 0; v = next[v] - 1) {
             merged.kind[m] = graph->kind[v];
             merged.size[m] += graph->size[v];
-            EACH_EDGE(edge, graph, v)
-            {
+            ARRAY_EACH (const struct edge, edge, edges_of(graph, v)) {
                 int to = into[edge->to];
                 if (to < 0 || to == m)
                     continue;

@@ -18,9 +18,15 @@ struct graph {
     int *size; /* The ranks that a vertex stands for. */
 };
 
-#define EACH_EDGE(item, graph, vertex)                                                                                 \
-    for (const struct edge *item = (graph)->edges + (graph)->first[vertex];                                            \
-         item < (graph)->edges + (graph)->first[(vertex) + 1]; item++)
+struct edges {
+    const struct edge *items;
+    int count;
+};
+
+static inline struct edges edges_of(const struct graph *graph, int vertex)
+{
+    return (struct edges){graph->edges + graph->first[vertex], graph->first[vertex + 1] - graph->first[vertex]};
+}
 
 struct graph graph_allocate(int vertices, int edges);
 

@@ -108,8 +108,8 @@ static void start_pass(struct cutter *cutter, struct cut *cut)
         cut->imbalance += imbalance_of(cutter, cut, k);
     for (int v = 0; v < graph->count; v++) {
         double weights[2] = {0, 0};
-        EACH_EDGE(edge, graph, v)
-        weights[cut->side[edge->to] != cut->side[v]] += edge->weight;
+        ARRAY_EACH (const struct edge, edge, edges_of(graph, v))
+            weights[cut->side[edge->to] != cut->side[v]] += edge->weight;
         cut->weight += weights[1] / 2;
         cutter->vertices[v] = (struct vertex){.gain = weights[1] - weights[0], .stamp = -v};
         struct heap *heap = heap_of(cutter, cut, v);
@@ -142,8 +142,7 @@ static void move(struct cutter *cutter, struct cut *cut, int v)
     cut->imbalance -= imbalance_of(cutter, cut, kind);
     cutter->excess[kind] += cut->side[v] ? cut->graph->size[v] : -cut->graph->size[v];
     cut->imbalance += imbalance_of(cutter, cut, kind);
-    EACH_EDGE(edge, cut->graph, v)
-    {
+    ARRAY_EACH (const struct edge, edge, edges_of(cut->graph, v)) {
         struct vertex *other = &cutter->vertices[edge->to];
         other->gain += cut->side[edge->to] == cut->side[v] ? -2 * edge->weight : 2 * edge->weight;
         other->stamp = ++cutter->clock;
@@ -211,12 +210,12 @@ static int match(struct cutter *cutter, const struct graph *graph, int *into)
         if (into[v] >= 0)
             continue;
         double heaviest = 0;
-        EACH_EDGE(edge, graph, v)
-        if (into[edge->to] < 0 && graph->kind[edge->to] == graph->kind[v] &&
-            edge->weight > heaviest * graph->size[edge->to]) {
-            heaviest = edge->weight / graph->size[edge->to];
-            mate = edge->to;
-        }
+        ARRAY_EACH (const struct edge, edge, edges_of(graph, v))
+            if (into[edge->to] < 0 && graph->kind[edge->to] == graph->kind[v] &&
+                edge->weight > heaviest * graph->size[edge->to]) {
+                heaviest = edge->weight / graph->size[edge->to];
+                mate = edge->to;
+            }
         into[v] = into[mate] = count++;
     }
     return count;

@@ -203,8 +203,8 @@ double traffic_between_sites(const struct problem *problem, const int *site_of, 
     double sum = 0;
     for (int rank = 0; rank < graph->count; rank++) {
         double away = 0;
-        EACH_EDGE(edge, graph, rank)
-        away += site_of[edge->to] != site_of[rank] ? edge->weight : 0;
+        ARRAY_EACH (const struct edge, edge, edges_of(graph, rank))
+            away += site_of[edge->to] != site_of[rank] ? edge->weight : 0;
         ARRAY_EACH (const struct edge, edge, problem->kinds[graph->kind[rank]].talks)
             away += edge->weight *
                     (problem->kinds[edge->to].ranks - counts[site_of[rank] * problem->kind_count + edge->to]);
