@@ -7,14 +7,14 @@
 
 struct batch_options {
     const struct batch_policy *policy;
-    bool shares, reserves, as_json;
+    int shares, reserves, as_json; /* Switches are ints, for getopt_long() to set. */
     /* For a real batch. */
     const char *list, *folder;
     struct cluster_choice cluster;
-    bool retries;
+    int retries;
     /* For a simulation. */
     const char *trace, *nodes;
-    bool all_at_once;
+    int all_at_once;
 };
 
 /* Both return the exit status. */

@@ -104,11 +104,14 @@ static card_set pick_cards(const struct batch_node *node, card_set among, int co
 {
     card_set picked = 0;
     for (; count > 0; count--) {
-        int best = __builtin_ctzll(among & ~picked);
-        for (int i = best + 1; is_better && i < node->cards.count; i++)
-            if (has_card(among & ~picked, i) && is_better(&node->cards.items[i], &node->cards.items[best]))
-                best = i;
-        picked |= (card_set)1 << best;
+        const struct batch_card *best = NULL;
+        card_set choice = 0;
+        for (int i = 0; i < node->cards.count; i++)
+            if (has_card(among & ~picked, i) && (!best || (is_better && is_better(&node->cards.items[i], best)))) {
+                best = &node->cards.items[i];
+                choice = (card_set)1 << i;
+            }
+        picked |= choice;
     }
     return picked;
 }

@@ -87,7 +87,7 @@ int workload_read_jobs(const char *path, bool all_at_once, struct workload *work
 
 static int take_node(const struct table_row *row, void *queue)
 {
-    double numbers[GPUS + 1];
+    double numbers[GPUS + 1] = {0};
     if (read_numbers(row, GPUS + 1, GPUS + 1, numbers))
         return EXIT_FAILURE;
     if (numbers[GPUS] > MOST_CARDS)

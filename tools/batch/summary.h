@@ -1,0 +1,14 @@
+/* What a batch says when it ends. */
+#ifndef TOOLS_BATCH_SUMMARY_H
+#define TOOLS_BATCH_SUMMARY_H
+
+#include "tools/batch/record.h"
+
+struct tally {
+    int succeeded, failed, left;
+};
+
+/* Prints how the whole list stands, whichever run did the work. */
+struct tally summarise(const struct job_list *list, const struct record *record, bool as_json);
+
+#endif
