@@ -1,0 +1,12 @@
+# Graphs across ranks, under mpirun on hosts made of namespaces.
+find_package(Python3 QUIET COMPONENTS Interpreter)
+if(NOT TARGET heddle_mpi OR NOT Python3_FOUND)
+    return()
+endif()
+
+add_executable(test-mpi disagreements.c failures.c limits.c main.c model.c random.c ranks.c)
+target_link_libraries(test-mpi PRIVATE test_support heddle::mpi)
+
+add_test(NAME mpi COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_ranks.py $<TARGET_FILE_DIR:test-mpi>)
+set_tests_properties(mpi PROPERTIES LABELS heavy TIMEOUT 600 SKIP_RETURN_CODE 77
+                     ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/lab)

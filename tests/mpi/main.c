@@ -1,0 +1,30 @@
+/* Usage, under mpirun: test-mpi multiple|funneled (FIRST_SEED SEEDS | huge) */
+#include "tests/mpi/ranks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        return EXIT_USAGE;
+    setenv("CMOCKA_TEST_ABORT", "1", 1); /* A rank that went on to the next test would leave the others waiting. */
+    rig_choose("sim2");
+    EXPECT(HEDDLE_INVALID, heddle_mpi_start(NULL, MPI_COMM_WORLD, NULL, &mpi));
+    EXPECT_MESSAGE("MPI_Init_thread()");
+
+    has_thread = strcmp(argv[1], "multiple") == 0;
+    int wanted = has_thread ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, level;
+    MPI_Init_thread(&argc, &argv, wanted, &level);
+    assert_int_equal(level, wanted);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    last_rank = ranks - 1;
+
+    int failed =
+        argc == 3 ? test_huge_values() : test_random_graphs(strtoull(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
+    if (argc > 3 && ranks > 1)
+        failed += test_failures() + test_disagreements() + test_limits();
+    MPI_Finalize();
+    return failed;
+}
