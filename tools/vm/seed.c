@@ -103,7 +103,12 @@ static void put_enter(FILE *script, const struct seed *seed, const char *name)
     (void)seed, (void)name;
     mode_t mask = umask(0);
     umask(mask);
-    fprintf(script, "umask %o\nexec env --", mask);
+    if (getenv("PATH"))
+        put_word(script, "PATH=", getenv("PATH"));
+    fputs("\ncommand -v -- \"$1\" >/dev/null || { printf 'heddle: the node has no \"%s\"; keep programs in the working "
+          "directory, or add their packages to the image\\n' \"$1\" >&2; exit 127; }\n",
+          script);
+    fprintf(script, "umask %o\nexec /usr/bin/env --", mask);
     for (char **variable = environ; *variable; variable++)
         if (strchr(*variable, '=') && fnmatch(host_variables, *variable, FNM_EXTMATCH) != 0)
             put_word(script, " ", *variable);
