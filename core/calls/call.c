@@ -92,17 +92,19 @@ static heddle_status submit_call(heddle_runtime *runtime, const heddle_call_desc
 {
     struct call call = {.function = desc->function, .result = desc->result, .ran_on = desc->ran_on};
     heddle_access token = {.mode = HEDDLE_WRITE}; /* An overwrite is not cancelled by the failure before it. */
+    heddle_worker *worker = desc->worker;
+    bool is_in_line = worker && worker->runtime == runtime; /* Submit refuses another runtime's. */
     heddle_task_desc task = {.args = &token,
-                             .arg_count = desc->worker && desc->worker->runtime == runtime,
+                             .arg_count = is_in_line,
                              .params = &call,
-                             .device = desc->worker ? HEDDLE_ANY : HEDDLE_GPU,
-                             .worker = desc->worker,
+                             .device = worker ? HEDDLE_ANY : HEDDLE_GPU,
+                             .worker = worker,
                              .callback = desc->callback,
                              .callback_argument = desc->callback_argument,
                              .group = desc->group};
     heddle_status status = provide_kernel(runtime, desc, &task.kernel);
     if (status || (status = read_values(desc, &task.kernel->plain->signature, &call)) ||
-        (task.arg_count > 0 && (status = provide_token(desc->worker, &token.data))))
+        (is_in_line && (status = provide_token(worker, &token.data))))
         return status;
     task.params_size = offsetof(struct call, slots) + task.kernel->plain->signature.count * sizeof *call.slots;
     return submit_task(&task, sizeof token, TASK_CALL | TASK_IGNORED, handle);

@@ -8,7 +8,7 @@ int main(void)
 {
     heddle_runtime *runtime;
     heddle_worker *gpu;
-    void *memory;
+    void *memory = NULL;
     check(heddle_start(NULL, &runtime));
     check(heddle_call(runtime, &(heddle_call_desc){"cudaError_t cudaMalloc(void **, size_t)", HEDDLE_PLAIN(cudaMalloc),
                                                    HEDDLE_VALUES(&memory, 1024), .ran_on = &gpu}));

@@ -1,0 +1,225 @@
+"""The runtime, and compiled functions as its kernels."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import numbers
+import os
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, TypeAlias
+
+from . import _abi
+from ._data import Access, Data, Mode, Stride, lay_out
+from ._library import Error, Status, check, library, read_needs, to_int, to_text, wait
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Function: TypeAlias = "ctypes._CData | int"  # A function from ctypes, or its address.
+Argument: TypeAlias = Data | Access | Stride | SupportsFloat
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """From Runtime.kernel()."""
+
+    signature: str
+    _runtime: Runtime
+    _handle: ctypes.c_void_p
+    _parameters: list[list[str]]  # The words and stars of each.
+
+
+def address_of(function: Function | None) -> int | None:
+    if function is None or isinstance(function, int):
+        return function
+    if not isinstance(function, ctypes._CFuncPtr):  # type: ignore[attr-defined]
+        raise TypeError(f"{function!r} is not compiled; give a function from ctypes.CDLL(), or its address")
+    return ctypes.cast(function, ctypes.c_void_p).value
+
+
+def read_access(words: list[str], argument: Argument) -> Access:
+    if not isinstance(argument, Data | Access):
+        raise TypeError(f"`{' '.join(words)}` takes data from Runtime.register(), not {type(argument).__name__}")
+    element = words[: words.index("*")]
+    implied = Mode.READ if "const" in element else Mode.READ_WRITE
+    access = argument if isinstance(argument, Access) else Access(argument, implied)
+    # The library compares sizes, which cannot tell int64 from double.
+    dtype = access.data._array.dtype
+    is_real = "float" in element or "double" in element
+    is_integer = any(re.fullmatch(r"u?int(\d+_t)?|short|long|unsigned|size_t", word) for word in element)
+    if dtype.kind in ("biu" if is_real else "fc" if is_integer else ""):
+        raise TypeError(f"`{' '.join(words)}` was given an array of {dtype}; use astype() first")
+    return access
+
+
+def read_value(words: list[str], argument: Argument, accesses: list[Access]) -> _abi.Value:
+    if isinstance(argument, Stride):
+        places = [place for place, access in enumerate(accesses) if access.data is argument.data]
+        if not places:
+            raise ValueError(f"`{' '.join(words)}` was given the stride of data that the task does not have")
+        return _abi.Value(_abi.STRIDE, _abi.Value.As(integer=places[0]))
+    if isinstance(argument, numbers.Integral):
+        integer = int(argument)
+        if not -(2**63) <= integer < 2**64:
+            raise OverflowError(f"`{' '.join(words)}` was given {integer}, which needs more than 64 bits")
+        return _abi.Value(_abi.SIGNED if integer < 0 else _abi.UNSIGNED, _abi.Value.As(integer=integer))
+    if isinstance(argument, numbers.Real):
+        return _abi.Value(_abi.REAL, _abi.Value.As(real=float(argument)))
+    raise TypeError(f"`{' '.join(words)}` takes a number, not {type(argument).__name__}")
+
+
+class Runtime:
+    """Runs tasks on CPUs and GPUs, with the result of running them one by one in the order submitted.
+
+    What is left out comes from the environment (HEDDLE_CPUS and so on), and then the default. A count of 0 means none.
+    """
+
+    def __init__(
+        self,
+        *,
+        cpus: int | None = None,
+        gpus: int | None = None,
+        machine: str | os.PathLike[str] | None = None,
+        sched: str | None = None,
+    ) -> None:
+        config = _abi.Config(
+            cpus=0 if cpus is None else to_int("cpus", cpus, 0) or _abi.NONE,
+            gpus=0 if gpus is None else to_int("gpus", gpus, 0) or _abi.NONE,
+            machine=None if machine is None else to_text(machine),
+            sched=None if sched is None else to_text(sched),
+        )
+        self._handle = ctypes.c_void_p()
+        # Tasks point into both, so they must not be collected.
+        self._registered: set[Data] = set()
+        self._functions: list[Function | None] = []
+        check(library.heddle_start_sized(ctypes.byref(config), ctypes.sizeof(config), ctypes.byref(self._handle)))
+        atexit.register(self.close)
+
+    def __enter__(self) -> Runtime:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None or not self._handle:
+            return self.close()
+        with contextlib.suppress(Error):  # The block's own exception is the one to tell of.
+            self.cancel()
+            self.close()
+
+    def _open_handle(self) -> ctypes.c_void_p:
+        if not self._handle:
+            raise Error("the runtime is closed, and its data and kernels are gone with it")
+        return self._handle
+
+    @property
+    def gpus(self) -> int:
+        """How many GPUs it uses."""
+        return int(library.heddle_worker_count(self._open_handle(), _abi.DEVICES["gpu"]))
+
+    def register(self, array: NDArray[Any]) -> Data:
+        """Lends an array of 1 or 2 dimensions, with no copy, until unregister() or close()."""
+        view, down = lay_out(array)
+        handle = ctypes.c_void_p()
+        check(
+            library.heddle_data_register_sized(
+                self._open_handle(), ctypes.byref(view), ctypes.sizeof(view), ctypes.byref(handle)
+            )
+        )
+        data = Data(lambda: self._open_handle() and handle, array.view(), down)
+        self._registered.add(data)
+        return data
+
+    def unregister(self, data: Data) -> None:
+        """Waits for the tasks that use the data, and gives its array back with the final value."""
+        if data not in self._registered:
+            raise ValueError("the data is a slice, another runtime's, or was given back already")
+        status = library.heddle_data_unregister(data._get_handle())
+        if status in (Status.OK, Status.TASK_FAILED, Status.DEVICE_LOST):
+            self._registered.discard(data)
+        check(status)
+
+    def kernel(
+        self,
+        signature: str,
+        *,
+        cpu: Function | None = None,
+        cuda: Function | None = None,
+        cufunction: int | None = None,
+        block: tuple[int, ...] = (),
+        sm: str | float | None = None,
+        memory: str | int | None = None,
+    ) -> Kernel:
+        """Makes a kernel of compiled functions with this C prototype. `cuda` takes the stream as one more parameter."""
+        if len(block) > 3:
+            raise ValueError(f"the block is {block}; give at most 3 lengths")
+        desc = _abi.PlainDesc(
+            signature=to_text(signature),
+            cpu=address_of(cpu),
+            cuda=address_of(cuda),
+            cufunction=cufunction,
+            block=tuple(to_int("a block's length", length, 1) for length in block),
+            needs=ctypes.pointer(read_needs(sm, memory).needs),
+        )
+        handle = ctypes.c_void_p()
+        check(
+            library.heddle_kernel_create_plain_sized(
+                self._open_handle(), ctypes.byref(desc), ctypes.sizeof(desc), ctypes.byref(handle)
+            )
+        )
+        self._functions += [cpu, cuda]
+        listed = signature[signature.index("(") + 1 : signature.index(")")].replace("[", "*[")
+        parameters = [re.findall(r"\w+|\*", parameter) for parameter in listed.split(",")]
+        return Kernel(signature, self, handle, [words for words in parameters if words not in ([], ["void"])])
+
+    def submit(
+        self, kernel: Kernel, *arguments: Argument, device: Literal["any", "cpu", "gpu"] = "any", priority: int = 0
+    ) -> None:
+        """Adds a task, with an argument for each parameter. It reads a pointer to const, and updates any other."""
+        if kernel._runtime is not self:
+            raise ValueError("the kernel is another runtime's")
+        if device not in _abi.DEVICES:
+            raise ValueError(f"the device is {device!r}; choose from {', '.join(_abi.DEVICES)}")
+        if len(arguments) != len(kernel._parameters):
+            raise TypeError(f"`{kernel.signature}` takes {len(kernel._parameters)} arguments, not {len(arguments)}")
+        pairs = list(zip(kernel._parameters, arguments))
+        accesses = [read_access(words, argument) for words, argument in pairs if "*" in words]
+        values = [read_value(words, argument, accesses) for words, argument in pairs if "*" not in words]
+        desc = _abi.TaskDesc(
+            kernel=self._open_handle() and kernel._handle,
+            args=(_abi.Access * len(accesses))(*(_abi.Access(a.data._handle_for(a.mode), a.mode) for a in accesses)),
+            arg_count=len(accesses),
+            params=(_abi.Value * len(values))(*values),
+            params_size=len(values) * ctypes.sizeof(_abi.Value),
+            priority=to_int("the priority", priority, -(2**31)),
+            device=_abi.DEVICES[device],
+        )
+        check(library.heddle_submit_sized(ctypes.byref(desc), ctypes.sizeof(desc), ctypes.sizeof(_abi.Access), None))
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Waits for all tasks, and raises the first failure since the last report. The runtime stays usable."""
+        wait(lambda seconds: int(library.heddle_wait_all_for(self._open_handle(), seconds)), timeout)
+
+    def cancel(self) -> None:
+        """Cancels the tasks that have not started."""
+        check(library.heddle_cancel_all(self._open_handle()))
+
+    def close(self) -> None:
+        """Waits for all tasks, gives every array back and stops. Then it raises a failure not yet reported."""
+        if not self._handle:
+            return
+        try:
+            self.wait()
+        except Error:
+            self._stop()
+            raise
+        self._stop()
+
+    def _stop(self) -> None:
+        status = library.heddle_stop(self._handle)
+        if status != Status.INVALID:
+            self._handle = ctypes.c_void_p()
+            self._registered.clear()
+            atexit.unregister(self.close)
+        check(status)
