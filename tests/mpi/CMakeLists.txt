@@ -4,7 +4,7 @@ if(NOT TARGET heddle_mpi OR NOT Python3_FOUND)
     return()
 endif()
 
-add_executable(test-mpi disagreements.c failures.c limits.c main.c model.c random.c ranks.c)
+add_executable(test-mpi disagreements.c failures.c limits.c main.c model.c random.c ranks.c sanitizers.c)
 target_link_libraries(test-mpi PRIVATE test_support heddle::mpi)
 
 add_test(NAME mpi COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_ranks.py $<TARGET_FILE_DIR:test-mpi>)

@@ -14,9 +14,8 @@ int main(int argc, char **argv)
     EXPECT_MESSAGE("MPI_Init_thread()");
 
     has_thread = strcmp(argv[1], "multiple") == 0;
-    int wanted = has_thread ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, level;
-    MPI_Init_thread(&argc, &argv, wanted, &level);
-    assert_int_equal(level, wanted);
+    int wanted = has_thread ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
+    assert_int_equal(initialise_mpi(wanted), wanted);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     last_rank = ranks - 1;
@@ -25,6 +24,6 @@ int main(int argc, char **argv)
         argc == 3 ? test_huge_values() : test_random_graphs(strtoull(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
     if (argc > 3 && ranks > 1)
         failed += test_failures() + test_disagreements() + test_limits();
-    MPI_Finalize();
+    finalise_mpi();
     return failed;
 }

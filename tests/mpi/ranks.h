@@ -21,6 +21,10 @@ extern heddle_kernel *gated;   /* As `add`, on a CPU, and its task ends only at 
 
 void open_gate(void);
 
+/* Returns the thread level. */
+int initialise_mpi(int wanted_level);
+void finalise_mpi(void);
+
 /* Starts the runtime and the graph, and makes the kernels. */
 void begin(heddle_config wishes, size_t copy_budget);
 void end(heddle_status expected);

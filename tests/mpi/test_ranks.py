@@ -1,7 +1,6 @@
 """Usage: test_ranks.py BIN. Runs the tests and the Cholesky across ranks, on two hosts made of namespaces."""
 
 import math
-import os
 import re
 import sys
 import unittest
@@ -15,11 +14,10 @@ SEEDS = 12
 
 def mpirun(ranks: int, *command: lab.Word, hosts: str = "a:4,b:4", status: int | None = 0) -> str:
     """Ranks alternate between the hosts, so they use both TCP and shared memory."""
-    passed = [word for name in os.environ if name.endswith("SAN_OPTIONS") for word in ("-x", name)]
     result = lab.run("mpirun", "--allow-run-as-root", "--mca", "plm_rsh_agent", lab.RSH, "--mca", "pml", "ob1",
                      "--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "btl", "self,vader,tcp",
                      "--mca", "mpi_yield_when_idle", "1", "--bind-to", "none", "--map-by", "node", "-H", hosts,
-                     "-x", "HEDDLE_MODELS=private", "-x", "HEDDLE_BINDING=none", *passed, "-n", str(ranks), *command,
+                     "-x", "HEDDLE_MODELS=private", "-x", "HEDDLE_BINDING=none", "-n", str(ranks), *command,
                      status=status)
     return result.stdout + result.stderr
 
@@ -73,7 +71,7 @@ class Cholesky(unittest.TestCase):
         self.assertIn("the pivot in row 101 is not positive", self.factor(3, [2] * 100 + [-1] + [2] * 99, status=1))
 
     def test_the_benchmark_runs(self) -> None:
-        for program in BIN.glob("bench_mpi_*"):
+        for program in filter(Path.exists, [BIN / "bench_mpi_heddle", BIN / "bench_mpi_starpu"]):
             output = mpirun(2, "env", "STARPU_WORKERS_NOBIND=1", program, "--size", "200", "--tile", "50")
             self.assertGreater(figure(r"MB: (\S+)", output), 0)
 

@@ -1,0 +1,17 @@
+# The Cholesky across ranks, which bench/mpi/run runs.
+if(NOT TARGET cholesky_cyclic)
+    return()
+endif()
+
+add_library(bench_mpi OBJECT harness.c)
+target_link_libraries(bench_mpi PUBLIC cholesky_cyclic)
+add_executable(bench_mpi_heddle heddle.c)
+target_link_libraries(bench_mpi_heddle PRIVATE bench_mpi)
+add_executable(bench_mpi_costs costs.c)
+target_link_libraries(bench_mpi_costs PRIVATE example_common heddle::mpi)
+
+pkg_search_module(STARPU_MPI QUIET IMPORTED_TARGET starpumpi-1.4 starpumpi-1.3)
+if(STARPU_MPI_FOUND AND NOT HEDDLE_SANITIZE)
+    add_executable(bench_mpi_starpu starpu.c)
+    target_link_libraries(bench_mpi_starpu PRIVATE bench_mpi PkgConfig::STARPU_MPI)
+endif()
