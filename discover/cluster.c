@@ -107,12 +107,12 @@ heddle_status cluster_add(heddle_cluster *cluster, const heddle_host *host, cons
         return HEDDLE_OK;
     json_t *place = json_object_get(cluster->places, fold(host->name).text);
     struct member *member = place ? &cluster->members.items[json_integer_value(place)] : NULL;
-    if (!member && cluster->members.count == HEDDLE_MAX_HOSTS)
+    if (!place && cluster->members.count == HEDDLE_MAX_HOSTS)
         return heddle_fail(HEDDLE_LIMIT, "that makes more than the limit of %d hosts", HEDDLE_MAX_HOSTS);
-    if ((member ? member->host.gpu_count : 0) + host->gpu_count > HEDDLE_MAX_HOST_GPUS)
+    if ((place ? member->host.gpu_count : 0) + host->gpu_count > HEDDLE_MAX_HOST_GPUS)
         return heddle_fail(HEDDLE_LIMIT, "that makes more than the limit of %d GPUs on a host", HEDDLE_MAX_HOST_GPUS);
 
-    if (member)
+    if (place)
         fill_in(&member->host, &copy);
     else
         member = new_member(cluster, &copy);

@@ -2,7 +2,6 @@
 #include "discover/modules.h"
 
 #include <hwloc.h>
-#include <limits.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -32,9 +31,10 @@ static unsigned megabits_of(int any_socket, const char *interface)
         return 0;
     struct ethtool_cmd settings = {.cmd = ETHTOOL_GSET};
     request.ifr_data = (void *)&settings;
-    if (ioctl(any_socket, SIOCETHTOOL, &request) != 0 || ethtool_cmd_speed(&settings) > INT_MAX)
+    if (ioctl(any_socket, SIOCETHTOOL, &request) != 0)
         return 0;
-    return ethtool_cmd_speed(&settings);
+    unsigned megabits = (unsigned)settings.speed_hi << 16 | settings.speed; /* ethtool_cmd_speed() overflows an int. */
+    return megabits == (unsigned)SPEED_UNKNOWN ? 0 : megabits;
 }
 
 static double fastest_link(void)
