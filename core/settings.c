@@ -126,7 +126,8 @@ static const struct setting settings[] = {
     {SETTING("HEDDLE_MODELS", models, "MODE", "learn (default), frozen, private or calibrate"),
      .resolve = resolve_choice, .words = {"learn", "frozen", "private", "calibrate"}},
     {SETTING("HEDDLE_TRACE", trace, "FILE", "write a trace there when the runtime stops"), .resolve = resolve_text},
-    {SETTING("HEDDLE_TRACE_RING", trace_ring, "N", "keep only the latest N to 2N calls in the trace (default: all)"),
+    {SETTING("HEDDLE_TRACE_RING", trace_ring, "N",
+             "have the trace forget all but the latest N or more calls (default: all)"),
      .resolve = resolve_count, .least = 1, .most = 1 << 28},
 };
 

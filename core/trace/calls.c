@@ -21,12 +21,15 @@ int trace_find_step(const struct trace *trace, uint64_t id)
         else
             high = middle;
     }
-    return low < trace->recording.steps.count ? low : NO_INDEX;
+    bool is_found = low < trace->recording.steps.count && trace->keys.items[low].id == id &&
+                    trace->recording.steps.items[low].kind <= STEP_DISCARD;
+    return is_found ? low : NO_INDEX;
 }
 
 static void conclude(struct trace *trace, bool is_kept)
 {
-    trace->is_cut = !trace_keep(trace, is_kept);
+    bool is_due = trace->ring && trace->recording.steps.count >= trace->next_turn;
+    trace->is_cut = !trace_keep(trace, is_kept && (!is_due || trace_turn_ring(trace)));
 }
 
 static bool add_kernel(struct trace *trace, heddle_kernel *kernel)
@@ -148,10 +151,11 @@ static bool describe_task(struct trace *trace, struct step *step, const struct t
     step->priority = desc->priority;
     step->device = desc->device;
     step->pinned = desc->worker ? desc->worker->index : NO_INDEX;
-    for (; step->after.count < desc->after_count; step->after.count++) {
-        int before = trace_find_step(trace, ((struct ticket *)handle_slot(desc->after[step->after.count]))->id);
-        if (!ARRAY_ADD(trace->recording.after, before))
+    for (size_t i = 0; i < desc->after_count; i++) {
+        int before = trace_find_step(trace, ((struct ticket *)handle_slot(desc->after[i]))->id);
+        if (before != NO_INDEX && !ARRAY_ADD(trace->recording.after, before))
             return false;
+        step->after.count += before != NO_INDEX;
     }
     return add_costs(trace, step, task);
 }
@@ -192,7 +196,8 @@ void trace_release(const struct ticket *ticket)
     struct trace *trace = ticket->slot.runtime->trace;
     struct step step = begin_step(trace, STEP_RELEASE);
     step.target = trace_find_step(trace, ticket->id);
-    conclude(trace, !trace->is_cut && add_step(trace, &step, NULL));
+    if (step.target != NO_INDEX)
+        conclude(trace, !trace->is_cut && add_step(trace, &step, NULL));
 }
 
 void trace_waited(heddle_runtime *runtime, const struct ticket *ticket, double since)
@@ -205,6 +210,7 @@ void trace_waited(heddle_runtime *runtime, const struct ticket *ticket, double s
     step.end = step.at;
     step.at = since;
     step.target = ticket ? trace_find_step(trace, ticket->id) : NO_INDEX;
-    conclude(trace, !trace->is_cut && add_step(trace, &step, NULL));
+    if (!ticket || step.target != NO_INDEX)
+        conclude(trace, !trace->is_cut && add_step(trace, &step, NULL));
     lock_give(&runtime->order);
 }

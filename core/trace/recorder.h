@@ -20,7 +20,8 @@ struct run {
 };
 
 struct run_log {
-    alignas(CACHE_LINE) ARRAY(struct run) runs;
+    alignas(CACHE_LINE) struct lock lock;
+    ARRAY(struct run) runs;
     bool is_open; /* The last run is that of the CPU's current task. */
 };
 
@@ -39,13 +40,16 @@ struct trace {
     ARRAY(struct step_key) keys; /* By step. */
     bool is_cut;                 /* The graph ends where memory first ran out, so that it has no holes. */
     bool has_graph_kernel;
+    int ring;      /* How many calls to keep at least; 0 for all. */
+    int next_turn; /* The number of steps at which the ring next drops some. */
+    double origin; /* When the first step that is left was made. */
 
     /* Covers the copies and the mishaps. */
     alignas(CACHE_LINE) struct lock lock;
     ARRAY(struct mishap) mishaps;
     atomic_size_t lost;
 
-    struct run_log logs[]; /* Each is its worker's alone. */
+    struct run_log logs[]; /* One for each worker. */
 };
 
 /* Counts an event as lost, unless it `is_kept`, which is returned. */
@@ -54,7 +58,10 @@ bool trace_keep(struct trace *trace, bool is_kept);
 /* The step of the task or operation with that id, or NO_INDEX. */
 int trace_find_step(const struct trace *trace, uint64_t id);
 
-/* Adds what the workers noted to the steps, and frees their notes. */
+/* Adds what the workers noted to the steps, and empties their notes. With both locks. */
 void trace_merge_work(struct trace *trace);
+
+/* Drops the oldest steps, and all that only they need. Under the order lock. False without memory. */
+bool trace_turn_ring(struct trace *trace);
 
 #endif

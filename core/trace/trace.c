@@ -1,10 +1,11 @@
-/* Opens a trace, and at the end of the run completes it with the machine and the costs. */
+/* Opens a trace, and completes it with the machine and the costs when it is to be written. */
 #include "core/memory/transfer.h"
 #include "core/models/models.h"
 #include "core/trace/file.h"
 #include "core/trace/recorder.h"
 #include "core/trace/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,40 +48,123 @@ heddle_status trace_open(heddle_runtime *runtime, const char *path)
         return fail_no_memory("the trace");
     runtime->trace = memset(trace, 0, size);
     trace->runtime = runtime;
+    trace->ring = runtime->config.trace_ring;
     if (!describe_machine(runtime, &trace->recording))
         return fail_no_memory("the trace");
     poke(&runtime->times_tasks, true);
     return trace_file_check(path, &trace->path);
 }
 
-static void predict_costs(struct trace *trace)
+/* Brings the steps up to date, with the order lock and the trace's. */
+static void complete(struct trace *trace)
 {
-    for (int i = 0; i < trace->recording.steps.count; i++) {
-        const struct step *step = &trace->recording.steps.items[i];
+    struct recording *recording = &trace->recording;
+    recording->duration = runtime_now(trace->runtime);
+    recording->lost = peek(&trace->lost);
+    ARRAY_EACH (struct recorded_link, link, recording->links) {
+        heddle_link_info info = link_describe(trace->runtime, link->from - 1, link->to - 1);
+        *link = (struct recorded_link){link->from,       link->to,    info.latency, info.bandwidth,
+                                       info.is_measured, info.copies, info.bytes};
+    }
+    trace_merge_work(trace);
+}
+
+static void predict_costs(const struct trace *trace, struct recording *recording)
+{
+    for (int i = 0; i < recording->steps.count; i++) {
+        const struct step *step = &recording->steps.items[i];
         for (uint32_t device = 0; device < step->costs.count; device++) {
-            float *cost = &trace->recording.costs.items[step->costs.first + device];
+            float *cost = &recording->costs.items[step->costs.first + device];
             if (*cost < 0 && step->fits >> device & 1)
                 *cost = (float)models_predict(trace->keys.items[i].model, (int)device, step->work);
         }
     }
 }
 
+static void shift(double *moment, double origin)
+{
+    *moment = *moment < 0 ? *moment : fmax(*moment - origin, 0);
+}
+
+/* Has what a ring has left start at time 0, and count only its own copies. */
+static void start_at(struct recording *recording, double origin)
+{
+    shift(&recording->duration, origin);
+    ARRAY_EACH (struct step, step, recording->steps) {
+        shift(&step->at, origin);
+        shift(&step->start, origin);
+        shift(&step->end, origin);
+    }
+    ARRAY_EACH (struct recorded_link, link, recording->links)
+        link->copies = link->bytes = 0;
+    ARRAY_EACH (struct recorded_copy, copy, recording->copies) {
+        shift(&copy->start, origin);
+        shift(&copy->end, origin);
+        struct recorded_link *link = &recording->links.items[copy->from * (recording->gpu_count + 1) + copy->to - 1];
+        link->copies++;
+        link->bytes += copy->bytes;
+    }
+}
+
+static void finish(const struct trace *trace, struct recording *recording)
+{
+    predict_costs(trace, recording);
+    if (trace->origin > 0)
+        start_at(recording, trace->origin);
+}
+
 heddle_status trace_write(heddle_runtime *runtime)
 {
     struct trace *trace = runtime->trace;
-    struct recording *recording = &trace->recording;
     lock_take(&trace->lock); /* A copy that nothing needs may still be ending. */
-    recording->duration = runtime_now(runtime);
-    recording->lost = peek(&trace->lost);
-    ARRAY_EACH (struct recorded_link, link, recording->links) {
-        heddle_link_info info = link_describe(runtime, link->from - 1, link->to - 1);
-        *link = (struct recorded_link){link->from,       link->to,    info.latency, info.bandwidth,
-                                       info.is_measured, info.copies, info.bytes};
-    }
-    trace_merge_work(trace);
-    predict_costs(trace);
-    heddle_status status = trace_file_write(trace->path, recording);
+    complete(trace);
+    finish(trace, &trace->recording);
+    heddle_status status = trace_file_write(trace->path, &trace->recording);
     lock_give(&trace->lock);
+    return status;
+}
+
+/* A copy of a recording's arrays, all in one allocation. Its texts are the trace's, which live until the stop. */
+static void *take_snapshot(const struct recording *recording, struct recording *snapshot)
+{
+#define ARRAYS(X) X(links) X(kernels) X(data) X(steps) X(copies) X(accesses) X(after) X(costs)
+#define BYTES(array) ((size_t)recording->array.count * sizeof *recording->array.items)
+#define COUNT(array) size += BYTES(array);
+#define COPY(array)                                                                                                    \
+    snapshot->array.items = recording->array.count ? memcpy(next, recording->array.items, BYTES(array)) : NULL;        \
+    next += BYTES(array);
+    size_t size = 1;
+    ARRAYS(COUNT)
+    char *memory = malloc(size), *next = memory;
+    *snapshot = *recording;
+    if (memory) {
+        ARRAYS(COPY)
+    }
+    return memory;
+}
+
+heddle_status heddle_trace_save(heddle_runtime *runtime, const char *path)
+{
+    heddle_status status = runtime_check(runtime);
+    if (!status && (!runtime->trace || !path))
+        status =
+            fail(HEDDLE_INVALID, path ? "the run is not traced; set HEDDLE_TRACE or config.trace" : "the path is NULL");
+    char *absolute = NULL;
+    if (!status && !(status = trace_file_check(path, &absolute))) {
+        struct trace *trace = runtime->trace;
+        struct recording snapshot;
+        lock_take(&runtime->order);
+        lock_take(&trace->lock);
+        complete(trace);
+        void *memory = take_snapshot(&trace->recording, &snapshot);
+        lock_give(&trace->lock);
+        if (memory)
+            finish(trace, &snapshot);
+        lock_give(&runtime->order);
+        status = memory ? trace_file_write(absolute, &snapshot) : fail_no_memory("a copy of the trace");
+        free(memory);
+    }
+    free(absolute);
     return status;
 }
 
@@ -90,6 +174,8 @@ void trace_close(heddle_runtime *runtime)
     if (!trace)
         return;
     recording_free(&trace->recording);
+    for (int i = 0; i < runtime_worker_count(runtime); i++)
+        free(trace->logs[i].runs.items);
     free(trace->keys.items);
     free(trace->mishaps.items);
     free(trace->path);

@@ -4,18 +4,24 @@
 #include "core/workers/policy.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 _Static_assert((int)COMPUTE_STREAMS == (int)RECORDED_STREAMS, "each stream has a track");
+
+static bool add_run(struct trace *trace, struct run_log *log, struct run run)
+{
+    lock_take(&log->lock);
+    bool is_kept = ARRAY_ADD(log->runs, run);
+    lock_give(&log->lock);
+    return trace_keep(trace, is_kept);
+}
 
 void trace_started(const struct task *task, heddle_worker *worker)
 {
     struct trace *trace = worker->runtime->trace;
     struct run_log *log = &trace->logs[worker->index];
     struct run run = {.id = task->id, .end = -1, .predicted = (float)task_predict(task, worker)};
-    log->is_open = trace_keep(trace, ARRAY_ADD(log->runs, run));
-    if (log->is_open && !worker->gpu)
-        log->runs.items[log->runs.count - 1].start = runtime_now(worker->runtime);
+    run.start = worker->gpu ? 0 : runtime_now(worker->runtime);
+    log->is_open = add_run(trace, log, run);
 }
 
 void trace_ended(heddle_worker *worker)
@@ -23,9 +29,12 @@ void trace_ended(heddle_worker *worker)
     struct run_log *log = &worker->runtime->trace->logs[worker->index];
     if (!log->is_open)
         return;
+    double now = runtime_now(worker->runtime);
+    lock_take(&log->lock);
     struct run *run = &log->runs.items[log->runs.count - 1];
-    run->end = runtime_now(worker->runtime);
+    run->end = now;
     run->measured = (float)(run->end - run->start);
+    lock_give(&log->lock);
 }
 
 static void add_copy(struct trace *trace, struct recorded_copy copy)
@@ -55,7 +64,7 @@ void trace_timed(const struct stream *stream, const struct timing *timing, doubl
                           .measured = (float)(fmax(charge, 0) / count),
                           .call = (float)(timing->call_seconds / count),
                           .stream = (int)stamp_lane(stream->index)};
-        trace_keep(trace, ARRAY_ADD(trace->logs[stream->gpu->worker->index].runs, run));
+        add_run(trace, &trace->logs[stream->gpu->worker->index], run);
     }
 }
 
@@ -95,17 +104,22 @@ void trace_merge_work(struct trace *trace)
     struct step *steps = trace->recording.steps.items;
     for (int worker = 0; worker < runtime_worker_count(trace->runtime); worker++) {
         struct run_log *log = &trace->logs[worker];
+        lock_take(&log->lock);
         ARRAY_EACH (struct run, run, log->runs) {
             int step = trace_find_step(trace, run->id);
             if (step != NO_INDEX)
                 merge_run(&steps[step], run, worker);
         }
-        free(log->runs.items);
-        *log = (struct run_log){0};
+        if (log->runs.count > 1) { /* The last may still be open. */
+            log->runs.items[0] = log->runs.items[log->runs.count - 1];
+            log->runs.count = 1;
+        }
+        lock_give(&log->lock);
     }
     ARRAY_EACH (struct mishap, mishap, trace->mishaps) {
         int step = trace_find_step(trace, mishap->id);
-        if (step != NO_INDEX && trace->keys.items[step].id == mishap->id)
+        if (step != NO_INDEX)
             steps[step].outcome = mishap->outcome;
     }
+    trace->mishaps.count = 0;
 }

@@ -124,7 +124,7 @@ typedef struct heddle_config {
     const char *tag;            /**< HEDDLE_TAG: keeps this machine's models apart from others' in a shared home. */
     heddle_models models;       /**< HEDDLE_MODELS: `learn`, `frozen`, `private` or `calibrate`. */
     const char *trace;          /**< HEDDLE_TRACE: the file that heddle_stop() writes a trace to. */
-    int trace_ring;             /**< HEDDLE_TRACE_RING: keep only the latest N to 2N calls. Default: all. */
+    int trace_ring;             /**< HEDDLE_TRACE_RING: forget all but the latest N or more calls. Default: all. */
     const char *gpu_list;       /**< HEDDLE_GPU_LIST: the cards to use, by CUDA's numbers and in order, as in "2,0". */
     const char *cores;          /**< HEDDLE_CORES: the processors to use, by the system's numbers, as in "0-7,16". */
     heddle_binding binding;     /**< HEDDLE_BINDING: `cores` or `none`. */

@@ -265,6 +265,65 @@ static void lack_of_memory_loses_events_and_no_task(void **state)
     assert_true(warned_runs > 10);
 }
 
+/* A frame's worth of every kind of call, with a task that comes after one far back. */
+static void run_frame(heddle_runtime *runtime, heddle_kernel *kernel, heddle_data *lasting, heddle_task *first, int i)
+{
+    heddle_data *frame, *half;
+    OK(heddle_data_temporary(runtime, &(heddle_view){.rows = 8, .element_size = 4}, &frame));
+    OK(heddle_data_part(frame, 4, 0, 4, 1, &half));
+    SUBMIT(.kernel = kernel, HEDDLE_ARGS({frame, HEDDLE_WRITE}), .device = HEDDLE_CPU, .after = &first,
+           .after_count = 1);
+    SUBMIT(.kernel = kernel, HEDDLE_ARGS({half, HEDDLE_READ}, {lasting, HEDDLE_READ_WRITE}), .device = HEDDLE_GPU,
+           .priority = i);
+    OK(heddle_data_acquire(lasting, HEDDLE_READ));
+    OK(heddle_data_release(lasting));
+    OK(heddle_data_unregister(frame));
+}
+
+static void expect_latest_frames(int last, int ring)
+{
+    load();
+    assert_in_range(recording.steps.count, ring, 4 * ring);
+    assert_true(recording.data.count < ring && recording.copies.count > 0 && recording.copies.count < ring);
+    assert_true(recording.steps.items[0].at < recording.duration / 2);
+    for (int i = recording.steps.count - 1; i >= 0; i--) {
+        const struct step *step = &recording.steps.items[i];
+        if (step->kind != STEP_TASK || step->device != HEDDLE_GPU)
+            continue;
+        const struct recorded_data *half = &recording.data.items[recording.accesses.items[step->accesses.first].data];
+        assert_true(step->priority == last-- && step_has_run(step));
+        assert_true(half->row == 4 && recording.data.items[half->parent].rows == 8);
+    }
+}
+
+static void a_ring_keeps_the_latest_calls_and_can_be_saved_while_it_runs(void **state)
+{
+    (void)state;
+    enum { RING = 200, FRAMES = 600 };
+    heddle_runtime *runtime;
+    heddle_config config = {.cpus = 1, .machine = "machine.json", .models = HEDDLE_MODELS_PRIVATE};
+    OK(heddle_start(&config, &runtime));
+    assert_int_equal(heddle_trace_save(runtime, "run.json"), HEDDLE_INVALID);
+    OK(heddle_stop(runtime));
+    config.trace = "run.json";
+    config.trace_ring = RING;
+    OK(heddle_start(&config, &runtime));
+    heddle_kernel *kernel = create(runtime, (heddle_kernel_desc){.name = "k", .cpu = succeed});
+    heddle_data *lasting = matrix(runtime);
+    heddle_task *first;
+    OK(heddle_submit(&(heddle_task_desc){.kernel = kernel}, &first));
+    for (int i = 1; i <= FRAMES; i++) {
+        run_frame(runtime, kernel, lasting, first, i);
+        if (i % 97 == 0) {
+            OK(heddle_trace_save(runtime, "run.json"));
+            expect_latest_frames(i, RING);
+        }
+    }
+    assert_int_equal(heddle_trace_save(runtime, "."), HEDDLE_INVALID);
+    OK(heddle_stop(runtime));
+    expect_latest_frames(FRAMES, RING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_task_is_recorded_with_all_that_a_replay_needs),
@@ -273,6 +332,7 @@ int main(void)
                                        cmocka_unit_test(a_path_that_cannot_be_written_fails_the_start),
                                        cmocka_unit_test(a_write_that_fails_is_reported_by_the_stop),
                                        cmocka_unit_test(runtimes_that_share_a_path_leave_one_whole_trace),
+                                       cmocka_unit_test(a_ring_keeps_the_latest_calls_and_can_be_saved_while_it_runs),
                                        cmocka_unit_test(lack_of_memory_loses_events_and_no_task)};
     char directory[] = "/tmp/heddle-trace-XXXXXX";
     FILE *machine = mkdtemp(directory) && chdir(directory) == 0 ? fopen("machine.json", "we") : NULL;

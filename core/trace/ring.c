@@ -1,0 +1,135 @@
+/* Keeps a trace to its latest calls, so that it can run for days. What is left is a whole recording of its own. */
+#include "core/data/data.h"
+#include "core/trace/recorder.h"
+
+#include <stdlib.h>
+
+/* Moves a stretch of an array down to index `kept`, and advances that. */
+#define MOVE_DOWN(array, range, kept)                                                                                  \
+    do {                                                                                                               \
+        for (uint32_t at = 0; at < (range).count; at++)                                                                \
+            (array).items[(kept) + at] = (array).items[(range).first + at];                                            \
+        (range).first = (kept);                                                                                        \
+        (kept) += (range).count;                                                                                       \
+    } while (0)
+
+/* What a dropped step wrote is there from the start. */
+static void drop_step(struct recording *recording, const struct step *step)
+{
+    RANGE_EACH (struct recorded_access, access, recording->accesses, step->accesses) {
+        struct recorded_data *data = &recording->data.items[access->data];
+        while (data->parent != NO_INDEX)
+            data = &recording->data.items[data->parent];
+        data->is_temporary &= data->is_internal;
+    }
+}
+
+static void renumber_after(struct recording *recording, struct range *after, const int *numbers)
+{
+    uint32_t count = 0;
+    RANGE_EACH (int, before, recording->after, *after)
+        if (numbers[*before] != NO_INDEX)
+            recording->after.items[after->first + count++] = numbers[*before];
+    after->count = count;
+}
+
+/* `numbers` gets each step's new index. */
+static void keep_steps_from(struct trace *trace, int first, int *numbers)
+{
+    struct recording *recording = &trace->recording;
+    uint32_t accesses = 0, after = 0, costs = 0;
+    int kept = 0;
+    for (int i = 0; i < recording->steps.count; i++) {
+        struct step step = recording->steps.items[i];
+        bool has_target = step.kind >= STEP_RELEASE && step.target != NO_INDEX;
+        step.target = has_target ? numbers[step.target] : step.target;
+        numbers[i] = i < first || (has_target && step.target == NO_INDEX) ? NO_INDEX : kept++;
+        if (numbers[i] == NO_INDEX) {
+            drop_step(recording, &step);
+            continue;
+        }
+        renumber_after(recording, &step.after, numbers);
+        MOVE_DOWN(recording->accesses, step.accesses, accesses);
+        MOVE_DOWN(recording->after, step.after, after);
+        MOVE_DOWN(recording->costs, step.costs, costs);
+        recording->steps.items[numbers[i]] = step;
+        trace->keys.items[numbers[i]] = trace->keys.items[i];
+    }
+    recording->steps.count = trace->keys.count = kept;
+    recording->accesses.count = (int)accesses;
+    recording->after.count = (int)after;
+    recording->costs.count = (int)costs;
+}
+
+static void mark_handle(void *object, void *numbers)
+{
+    const struct data *data = object;
+    if (data->buffer && data->trace_number)
+        ((int *)numbers)[data->trace_number - 1] = 0;
+}
+
+static void renumber_handle(void *object, void *numbers)
+{
+    struct data *data = object;
+    if (data->buffer && data->trace_number)
+        data->trace_number = ((int *)numbers)[data->trace_number - 1] + 1;
+}
+
+/* Keeps the data that is alive or that a step names, with its parents. */
+static void keep_needed_data(struct trace *trace, int *numbers)
+{
+    struct recording *recording = &trace->recording;
+    struct recorded_data *items = recording->data.items;
+    for (int i = 0; i < recording->data.count; i++)
+        numbers[i] = NO_INDEX;
+    slab_each(&trace->runtime->data, mark_handle, numbers);
+    ARRAY_EACH (struct recorded_access, access, recording->accesses)
+        numbers[access->data] = 0;
+    for (int i = recording->data.count - 1; i >= 0; i--)
+        if (numbers[i] != NO_INDEX && items[i].parent != NO_INDEX)
+            numbers[items[i].parent] = 0;
+
+    int kept = 0;
+    for (int i = 0; i < recording->data.count; i++)
+        if (numbers[i] != NO_INDEX) {
+            items[i].parent = items[i].parent == NO_INDEX ? NO_INDEX : numbers[items[i].parent];
+            items[numbers[i] = kept++] = items[i];
+        }
+    recording->data.count = kept;
+    slab_each(&trace->runtime->data, renumber_handle, numbers);
+    ARRAY_EACH (struct recorded_access, access, recording->accesses)
+        access->data = numbers[access->data];
+}
+
+static void keep_copies_since(struct recording *recording, double origin)
+{
+    int kept = 0;
+    ARRAY_EACH (struct recorded_copy, copy, recording->copies)
+        if (copy->start >= origin)
+            recording->copies.items[kept++] = *copy;
+    recording->copies.count = kept;
+}
+
+bool trace_turn_ring(struct trace *trace)
+{
+    struct recording *recording = &trace->recording;
+    uint64_t retired = atomic_load(&trace->runtime->retired);
+    int64_t first = recording->steps.count - trace->ring - (int64_t)(peek(&trace->runtime->submitted) - retired);
+    if (first > 0) {
+        int *numbers = calloc((size_t)recording->steps.count + (size_t)recording->data.count, sizeof *numbers);
+        if (!numbers)
+            return false;
+        trace->origin = recording->steps.items[first].at;
+        lock_take(&trace->lock);
+        trace_merge_work(trace);
+        keep_copies_since(recording, trace->origin);
+        lock_give(&trace->lock);
+        keep_steps_from(trace, (int)first, numbers);
+        keep_needed_data(trace, numbers);
+        free(numbers);
+    }
+    /* A turn takes time for all that it keeps, so the next is as far away. */
+    int64_t next = (int64_t)recording->steps.count * 2 + trace->ring / 2 + recording->data.count / 4;
+    trace->next_turn = next < INT32_MAX ? (int)next : INT32_MAX;
+    return true;
+}
