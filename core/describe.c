@@ -1,5 +1,6 @@
 /* Tells the program about workers, links and counters. */
 #include "core/base/sized.h"
+#include "core/graph/wait.h"
 #include "core/memory/transfer.h"
 
 int heddle_worker_count(const heddle_runtime *runtime, heddle_device device)
@@ -63,9 +64,9 @@ heddle_status heddle_counters_read_sized(heddle_runtime *runtime, heddle_counter
     heddle_status status = runtime_check(runtime);
     if (status)
         return status;
-    uint64_t retired = atomic_load(&runtime->retired), submitted = atomic_load(&runtime->submitted);
-    heddle_counters ours = {.submitted = submitted,
-                            .pending = submitted - retired,
+    uint64_t pending = wait_count_pending(runtime);
+    heddle_counters ours = {.submitted = atomic_load(&runtime->submitted),
+                            .pending = pending,
                             .refused = peek(&runtime->refused),
                             .buffers = peek(&runtime->buffer_count),
                             .seconds = runtime_now(runtime)};

@@ -14,6 +14,13 @@ heddle_status data_lock(heddle_data *handle, struct data **data)
     return handle_lock(handle, "data", "it, or what it is a part of, was unregistered");
 }
 
+void buffer_unlist(struct buffer *buffer)
+{
+    if (buffer->is_listed)
+        boxes_remove(&buffer->whole->slot.runtime->registered, &buffer->addresses);
+    buffer->is_listed = false;
+}
+
 static void free_handle(struct data *data)
 {
     heddle_runtime *runtime = data->slot.runtime;
@@ -26,8 +33,7 @@ static void free_handle(struct data *data)
         list_remove(&data->parent->parts, &data->of_parent);
     if (buffer->whole == data) {
         buffer_deallocate(buffer);
-        if (!buffer->is_temporary && buffer->bytes > 0)
-            boxes_remove(&runtime->registered, &buffer->addresses);
+        buffer_unlist(buffer);
         poke(&runtime->buffer_count, peek(&runtime->buffer_count) - 1);
         pieces_destroy(runtime, buffer);
         free(buffer);
@@ -76,7 +82,8 @@ static struct data *create_handle(heddle_runtime *runtime, struct buffer *buffer
     if (!buffer->whole) {
         buffer->whole = data;
         poke(&runtime->buffer_count, peek(&runtime->buffer_count) + 1);
-        if (!buffer->is_temporary && buffer->bytes > 0)
+        buffer->is_listed = !buffer->is_temporary && buffer->bytes > 0;
+        if (buffer->is_listed)
             boxes_insert(&runtime->registered, &buffer->addresses);
     }
     if (runtime->gpu_count > 0)

@@ -25,6 +25,7 @@ struct buffer {
     bool is_leaving; /* Its host memory is about to be freed, so no eviction may write to it. */
     /* Under the order lock. */
     struct box_node addresses; /* Of what the program lent. */
+    bool is_listed;            /* Among the runtime's `registered`. */
     struct box_node *pieces;
     struct data *whole;
 };
@@ -149,6 +150,9 @@ heddle_status data_lock(heddle_data *handle, struct data **data);
 
 /* A buffer of a checked shape, at home on that GPU or on the host. NULL without memory. */
 struct data *data_create(heddle_runtime *runtime, const heddle_view *view, struct gpu *home, bool is_temporary);
+
+/* Lets its memory be registered again. */
+void buffer_unlist(struct buffer *buffer);
 
 /* Frees the handle and its parts, and with the last of them the buffer. No task or copy may still use them. */
 void data_destroy(struct data *data);

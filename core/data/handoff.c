@@ -97,6 +97,12 @@ bool hand_out_run(struct agent *agent, struct task *task)
     return true;
 }
 
+static void mark_handed_out(struct data *data, bool is_handed_out)
+{
+    for (struct cover *cover = data->covers; cover; cover = cover->next)
+        cover->piece->chain.is_handed_out = is_handed_out;
+}
+
 /* Waits for the operation's turn. */
 static heddle_status take_turn(heddle_access arg, const struct gpu *home)
 {
@@ -109,8 +115,14 @@ static heddle_status take_turn(heddle_access arg, const struct gpu *home)
         return order_leave(&agent, status);
     struct ticket *ticket = ticket_create(agent.runtime);
     struct request request = {.ticket = ticket, .flags = home->driver->is_virtual ? TASK_SETTLES : 0};
-    return operation_wait(&agent, ticket, ticket && operation_append(&agent, OP_HAND_OUT, data, arg.mode, request),
-                          "a hand-off");
+    bool is_ordered = ticket && operation_append(&agent, OP_HAND_OUT, data, arg.mode, request);
+    mark_handed_out(data, is_ordered && arg.mode & HEDDLE_WRITE);
+    if (!(status = operation_wait(&agent, ticket, is_ordered, "a hand-off")))
+        return status;
+    lock_take(&agent.runtime->order);
+    if (handle_is_live(arg.data))
+        mark_handed_out(data, false);
+    return order_leave(&agent, status);
 }
 
 /* The stagers' lanes were waited for on the host. */

@@ -36,6 +36,15 @@ void unregister_run(struct agent *agent, struct task *task)
     task_end(agent, task, HEDDLE_OK, HEDDLE_HOST);
 }
 
+/* Then its unregistration will not touch the program's memory. */
+static bool is_handed_out(const struct data *data)
+{
+    const struct cover *cover = data->covers;
+    while (cover && cover->piece->chain.is_handed_out)
+        cover = cover->next;
+    return !cover && data->buffer->whole == data;
+}
+
 /* For a handle whose parts all share its buffer. */
 static bool order_unregister(struct agent *agent, struct data *data, struct request request)
 {
@@ -44,9 +53,12 @@ static bool order_unregister(struct agent *agent, struct data *data, struct requ
         return false;
     if (data->buffer->whole == data && buffer_is_lent_by_host(data->buffer))
         send_to_host_later(agent, data);
+    bool is_given_back = is_handed_out(data);
     request.flags = TASK_SETTLES;
     if (!operation_append(agent, OP_UNREGISTER, data, HEDDLE_WRITE, request))
         return false;
+    if (is_given_back)
+        buffer_unlist(data->buffer);
     wait_count_doomed(agent->runtime, freed);
     for (struct data *part = data_innermost(data); part != data; part = data_next(part))
         slot_revoke(&part->slot);

@@ -105,9 +105,10 @@ static void flush(struct agent *agent)
 {
     slab_batch_flush(&agent->freed_tasks);
     slab_batch_flush(&agent->freed_epochs);
-    if (agent->retired > 0)
-        wait_count_retired(agent->runtime, agent->retired);
-    agent->retired = 0;
+    unsigned retired = peek(&agent->retired);
+    poke(&agent->retired, 0); /* First, so that wait_count_pending() counts none twice. */
+    if (retired > 0)
+        wait_count_retired(agent->runtime, retired);
 }
 
 static void retire(struct agent *agent, struct task *task)
@@ -141,9 +142,11 @@ static void retire(struct agent *agent, struct task *task)
     if (operation == OP_ACQUIRE) {
         if (atomic_fetch_sub(&agent->runtime->acquires, 1) == 1)
             wait_announce(agent->runtime);
-    } else if (++agent->retired == RETIRED_PER_FLUSH) {
-        flush(agent);
+        return;
     }
+    poke(&agent->retired, peek(&agent->retired) + 1);
+    if (peek(&agent->retired) == RETIRED_PER_FLUSH)
+        flush(agent);
 }
 
 static void place(struct agent *agent, struct task *task)

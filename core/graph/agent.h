@@ -13,7 +13,7 @@ struct agent {
     struct task *offered;  /* To the policy, and not yet placed. */
     bool wants_next;       /* A CPU worker's task has just ended, */
     struct task *next;     /* and this is the successor that it runs itself. */
-    unsigned retired;
+    atomic_uint retired;   /* And not yet counted in the runtime's. */
     struct slab_batch freed_tasks, freed_epochs;
 };
 

@@ -26,8 +26,9 @@ struct epoch {
 /* The end of a chain of epochs. Under the order lock, as are the calls on it. Zeroed is a chain with no history. */
 struct chain {
     struct epoch *current, *previous;
-    uint32_t joined; /* Members of `current`, while more may join. */
-    uint8_t mode;    /* In which they may; 0 if none may. */
+    uint32_t joined;    /* Members of `current`, while more may join. */
+    uint8_t mode;       /* In which they may; 0 if none may. */
+    bool is_handed_out; /* `current` gave the piece to a stream of the program's, to write. */
 };
 
 /* The epoch that a task with `mode` would wait for, or NULL. */

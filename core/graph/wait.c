@@ -157,9 +157,11 @@ static bool has_room(void *argument)
            atomic_load(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES;
 }
 
-static uint64_t count_pending(heddle_runtime *runtime)
+uint64_t wait_count_pending(heddle_runtime *runtime)
 {
     uint64_t retired = atomic_load(&runtime->retired);
+    for (int i = 0; i < runtime_worker_count(runtime); i++)
+        retired += atomic_load(&runtime->workers[i].agent.retired);
     return atomic_load(&runtime->submitted) - retired;
 }
 
@@ -178,7 +180,7 @@ static bool wait_while_advancing(heddle_runtime *runtime)
         bool is_idle = latest == progress && workers_are_idle(runtime) && !peek(&runtime->deferred);
         idle_looks = is_idle ? idle_looks + 1 : 0;
         progress = latest;
-        bool may_go_on = count_pending(runtime) < runtime->config.pending_cap;
+        bool may_go_on = wait_count_pending(runtime) < runtime->config.pending_cap;
         if (idle_looks == 2 || clock_now() - last_progress > (may_go_on ? 1 : 5) * STALL_SECONDS)
             return false;
     }
@@ -187,12 +189,15 @@ static bool wait_while_advancing(heddle_runtime *runtime)
 
 static bool is_full(heddle_runtime *runtime)
 {
-    return count_pending(runtime) >= runtime->config.pending_window || peek(&runtime->doomed_bytes) > MOST_DOOMED_BYTES;
+    return wait_count_pending(runtime) >= runtime->config.pending_window ||
+           peek(&runtime->doomed_bytes) > MOST_DOOMED_BYTES;
 }
 
 heddle_status wait_refuse_if_full(heddle_runtime *runtime)
 {
-    if (!is_full(runtime))
+    bool is_far_from_full = peek(&runtime->submitted) - peek(&runtime->retired) < runtime->config.pending_window &&
+                            peek(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES;
+    if (is_far_from_full || !is_full(runtime))
         return HEDDLE_OK;
     atomic_fetch_add(&runtime->refused, 1);
     return fail(HEDDLE_BUSY, "the window of %zu pending tasks is full; drop the task, or submit it again later",
@@ -204,7 +209,7 @@ heddle_status wait_throttled(heddle_runtime *runtime)
     uint64_t window = runtime->config.pending_window, cap = runtime->config.pending_cap;
     if (is_full(runtime) && !is_inside_task && !wait_while_advancing(runtime)) {
         /* Each stall doubles the allowance, so that few are spent on the way to the cap. */
-        window = 2 * count_pending(runtime) > window ? 2 * count_pending(runtime) : window;
+        window = 2 * wait_count_pending(runtime) > window ? 2 * wait_count_pending(runtime) : window;
     }
     uint64_t retired = atomic_load(&runtime->retired);
     if (atomic_load(&runtime->submitted) - retired >= cap)

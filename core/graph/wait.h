@@ -30,6 +30,9 @@ heddle_status wait_for_all(heddle_runtime *runtime, double seconds, bool is_alon
 void wait_announce(heddle_runtime *runtime);
 void wait_count_retired(heddle_runtime *runtime, unsigned count);
 
+/* It looks at every worker, for the tasks that they have retired and not yet counted. */
+uint64_t wait_count_pending(heddle_runtime *runtime);
+
 heddle_status wait_throttled(heddle_runtime *runtime);
 
 /* Before adding a task, with no lock held. HEDDLE_LIMIT at the hard cap. */

@@ -46,7 +46,9 @@ HEDDLE_API heddle_status heddle_stream_hand_in(heddle_stream stream, const heddl
 
 /** Work enqueued on @p stream from now on comes after the tasks submitted so far that use the data, and finds its value
  *  at home. Hand the data in again before the next task that uses it. This waits until the GPU has been given those
- *  tasks, and so for any on CPUs before them, but not until it has run them. It reports the failures known by then. */
+ *  tasks, and so for any on CPUs before them, but not until it has run them. It reports the failures known by then.
+ *  If a whole buffer goes out for writing and is then unregistered without waiting, its memory is the stream's at once.
+ */
 HEDDLE_API heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *args, size_t count);
 
 #ifdef __cplusplus

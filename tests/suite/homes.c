@@ -122,6 +122,28 @@ TEST(data_goes_back_and_forth_between_a_stream_and_every_worker)
     EXPECT_ALL(x, 101 * ROUNDS + 5);
 }
 
+TEST(memory_that_was_handed_out_can_be_registered_again_at_once)
+{
+    START(A_GPU);
+    heddle_view view = set_memory(ROWS, COLUMNS, STRIDE, 0);
+    for (int i = 0; i < 50; i++) {
+        heddle_data *x = lend_on(0, view);
+        OK(HAND_IN(x, HEDDLE_READ_WRITE));
+        add(x, 1, worker(i));
+        OK(HAND_OUT(x, HEDDLE_READ_WRITE));
+        OK(heddle_data_unregister_async(x, NULL, NULL));
+        add_on_stream(1, NULL);
+    }
+    finish_stream();
+    expect_at_home(100);
+
+    heddle_data *x = lend_on(0, view), *again = NULL;
+    OK(HAND_OUT(x, HEDDLE_READ_WRITE));
+    SUBMIT(NOTHING, HEDDLE_ARGS({x, HEDDLE_READ}, {barrier(), HEDDLE_READ}));
+    OK(heddle_data_unregister_async(x, NULL, NULL));
+    EXPECT(HEDDLE_INVALID, heddle_data_register_on(runtime, 0, &view, &again));
+}
+
 TEST(a_hand_off_never_waits_for_the_device)
 {
     START(A_CARD);
@@ -225,6 +247,7 @@ int test_homes(void)
         CASE(the_final_value_comes_home_from_every_worker_and_from_an_acquire),
         CASE(home_memory_takes_no_budget_and_outlasts_evictions),
         CASE(data_goes_back_and_forth_between_a_stream_and_every_worker),
+        CASE(memory_that_was_handed_out_can_be_registered_again_at_once),
         CASE(a_hand_off_never_waits_for_the_device),
         CASE(a_hand_out_reports_a_failed_writer_and_a_write_makes_the_data_good),
         CASE(for_host_data_the_thread_stands_in_for_the_stream),
