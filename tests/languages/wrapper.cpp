@@ -1,0 +1,126 @@
+/* heddle/heddle.hpp, as strict C++17. */
+#include <heddle/heddle.hpp>
+
+#include <atomic>
+#include <csetjmp>
+#include <cstdarg>
+#include <vector>
+
+extern "C" {
+#include <cmocka.h>
+}
+
+namespace
+{
+
+using heddle::view;
+
+template <class Call>
+heddle::error failure_of(Call call)
+{
+    try {
+        call();
+    } catch (const heddle::error &error) {
+        return error;
+    }
+    return heddle::error(HEDDLE_OK);
+}
+
+bool says(const heddle::error &error, heddle_status status, const char *text)
+{
+    return error.status == status && std::string(error.what()).find(text) != std::string::npos;
+}
+
+void lambdas_run_in_order_and_a_destructor_brings_the_data_back(void **)
+{
+    std::vector<int> values(6, 1);
+    heddle::runtime runtime;
+    {
+        auto matrix = runtime.lend(view<int>{values.data(), 3, 2});
+        auto corner = matrix.part(1, 1, 2, 1);
+        auto addend = runtime.temporary<int>(1);
+        for (int i = 1; i <= 10; i++) {
+            runtime.submit(
+                "set", [i](view<int> out) { out(0) = i; }, addend.write());
+            runtime.submit(
+                "add", [](view<const int> in, view<int> out) { out(1, 0) += in(0); }, addend.read(),
+                corner.read_write());
+        }
+        assert_int_equal(runtime.acquire(addend.read())(0), 10);
+        runtime.acquire(matrix.read_write())(0, 1) = 7;
+    }
+    assert_true((values == std::vector<int>{1, 1, 1, 7, 1, 56}));
+}
+
+void an_exception_or_a_code_fails_the_task(void **)
+{
+    heddle::runtime runtime;
+    auto x = runtime.temporary<float>(1);
+    runtime.submit(
+        "thrower", [](view<float>) { throw std::out_of_range("100%s too far"); }, x.write());
+    heddle::task reader = runtime.submit(
+        {}, "reader", [](view<const float>) {}, x.read());
+    assert_true(says(failure_of([&] { reader.wait(); }), HEDDLE_CANCELLED, "100%s too far"));
+    assert_true(says(failure_of([&] { runtime.acquire(x.read()); }), HEDDLE_TASK_FAILED, "thrower"));
+    assert_int_equal(failure_of([&] { runtime.wait_all(); }).code, heddle::exception_code);
+
+    heddle::group group = runtime.create_group();
+    heddle_task_desc options{};
+    options.group = group.get();
+    runtime.submit(options, "odd", [] { throw 3; });
+    assert_true(says(failure_of([&] { group.wait(); }), HEDDLE_TASK_FAILED, "no std::exception"));
+    runtime.submit(options, "coded", [] { return 12; });
+    assert_int_equal(failure_of([&] { group.wait(); }).code, 12);
+    assert_true(runtime.wait_all());
+}
+
+void a_closure_is_destroyed_whether_it_runs_or_not(void **)
+{
+    auto runs = std::make_shared<std::atomic<int>>(0);
+    std::atomic<int> callbacks{0};
+    heddle::runtime runtime;
+    auto x = runtime.temporary<int>(1), unwritten = runtime.temporary<int>(1);
+    auto count = [runs](auto) { ++*runs; };
+    heddle_task_desc options{};
+    options.callback = [](heddle_status, void *told) { ++*static_cast<std::atomic<int> *>(told); };
+    options.callback_argument = &callbacks;
+    runtime.submit(options, "count", count, x.write());
+    {
+        auto held = runtime.acquire(x.read_write());
+        heddle::task cancelled = runtime.submit(options, "count", count, x.read());
+        assert_true(cancelled.cancel());
+    }
+    assert_int_equal(failure_of([&] { runtime.submit("count", count, unwritten.read()); }).status, HEDDLE_INVALID);
+    assert_int_equal(failure_of([&] { runtime.wait_all(); }).status, HEDDLE_CANCELLED);
+    assert_int_equal(*runs, 1);
+    assert_int_equal(callbacks, 2);
+    assert_int_equal(runs.use_count(), 2);
+}
+
+void handles_may_outlive_their_parent_and_their_runtime(void **)
+{
+    int value = 0;
+    heddle::data<int> whole, part;
+    {
+        heddle::runtime runtime;
+        whole = runtime.lend(&value, 1);
+        part = whole.part(0, 0, 1, 1);
+        runtime.submit("set",
+                       heddle::both{[](view<int> out) { out(0) = 5; }, [](heddle_stream, view<int>) { return 1; }},
+                       part.write());
+    }
+    whole = {};
+    assert_int_equal(value, 5);
+}
+
+} // namespace
+
+int main()
+{
+    setenv("HEDDLE_GPUS", "0", 1);
+    const CMUnitTest tests[] = {cmocka_unit_test(lambdas_run_in_order_and_a_destructor_brings_the_data_back),
+                                cmocka_unit_test(an_exception_or_a_code_fails_the_task),
+                                cmocka_unit_test(a_closure_is_destroyed_whether_it_runs_or_not),
+                                cmocka_unit_test(handles_may_outlive_their_parent_and_their_runtime)};
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
+}
