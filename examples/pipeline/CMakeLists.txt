@@ -1,0 +1,7 @@
+add_library(pipeline_parts STATIC camera.c pipeline.c stages.c)
+target_link_libraries(pipeline_parts PUBLIC example_common)
+if(HEDDLE_HAVE_CUDA)
+    target_sources(pipeline_parts PRIVATE stages_cuda.cu)
+endif()
+add_executable(pipeline main.c)
+target_link_libraries(pipeline PRIVATE pipeline_parts)
