@@ -5,6 +5,7 @@
 #include "core/trace/trace.h"
 
 #include <heddle/cuda.h>
+#include <heddle/lease.h>
 #include <stdlib.h>
 
 void kernels_init(heddle_runtime *runtime)
@@ -31,8 +32,8 @@ static device_set fitting_devices(const heddle_runtime *runtime, const heddle_ke
 {
     device_set fits = desc->cpu && runtime->cpu_count > 0 ? HOST_BIT : 0;
     for (const struct gpu *gpu = runtime->gpus; gpu && gpu < runtime->gpus + runtime->gpu_count; gpu++)
-        if ((gpu->driver->is_virtual ? desc->cpu : desc->cuda) && gpu->card.sm >= desc->needs.sm &&
-            gpu->card.memory >= desc->needs.memory)
+        if ((gpu->driver->is_virtual ? desc->cpu : desc->cuda) &&
+            heddle_card_fits(&(heddle_card){.sm = gpu->card.sm, .memory = gpu->card.memory}, &desc->needs))
             fits |= device_bit(gpu->index);
     return fits & devices_of_kind(desc->needs.device);
 }

@@ -64,6 +64,7 @@ struct heddle_runtime {
     struct topology *topology;
     const struct driver *driver;
     struct driver_platform *platform;
+    struct heddle_lease *lease; /* NULL unless it was told to lease its GPUs. */
     struct models *models;
     struct trace *trace; /* NULL unless the run is traced. */
     double started_at;

@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/units.h"
 
+#include <heddle/lease.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,6 +94,18 @@ static heddle_status resolve_choice(const struct setting *setting, void *field, 
     return fail(HEDDLE_INVALID, "%s is \"%.80s\"; choose one of %s", setting->variable, text, list);
 }
 
+static heddle_status resolve_lease(const struct setting *setting, void *field, const char *text)
+{
+    static _Thread_local heddle_lease_desc parsed; /* Needed only until heddle_start() returns. */
+    const heddle_lease_desc **desc = field;
+    if (*desc != NULL || text == NULL)
+        return HEDDLE_OK;
+    parsed = (heddle_lease_desc){0};
+    *desc = &parsed;
+    heddle_status status = heddle_lease_parse(text, &parsed);
+    return status ? fail(status, "in %s, %s", setting->variable, heddle_error()) : HEDDLE_OK;
+}
+
 #define SETTING(name, member, form, text)                                                                              \
     .variable = (name), .field = #member, .help = name "=" form ": " text, .offset = offsetof(heddle_config, member)
 
@@ -109,6 +122,8 @@ static const struct setting settings[] = {
      .resolve = resolve_choice, .words = {"cores", "none"}},
     {SETTING("HEDDLE_GPU_LIST", gpu_list, "LIST", "the cards to use, in order, as in 2,0 (default: all)"),
      .resolve = resolve_list, .most = HEDDLE_MAX_GPUS},
+    {SETTING("HEDDLE_LEASE", lease, "NEEDS", "wait for a lease on GPUs, as in sm=8.0,memory=800MB,count=2,share"),
+     .resolve = resolve_lease},
     {SETTING("HEDDLE_SPLIT", split, "N", "logical GPUs per card, to test multi-GPU code on one (default: 1)"),
      .resolve = resolve_count, .least = 1, .most = HEDDLE_MAX_GPUS},
     {SETTING("HEDDLE_MACHINE", machine, "FILE", "a machine file, whose virtual GPUs replace the real ones"),

@@ -1,5 +1,6 @@
 /* fit: the least capable free device that meets the task's needs, which keeps the strong ones for those that need them.
  */
+#include <heddle/lease.h>
 #include <heddle/sched.h>
 
 #include <stdlib.h>
@@ -10,20 +11,17 @@ struct ladder {
     heddle_worker *workers[];
 };
 
-static int compare_numbers(double a, double b)
+static heddle_card card_of(const void *rung)
 {
-    return (a > b) - (a < b);
+    heddle_worker_info info;
+    heddle_worker_describe(*(heddle_worker *const *)rung, &info);
+    return (heddle_card){.index = info.index, .sm = info.sm, .memory = info.memory, .speed = info.speed};
 }
 
 static int by_capability(const void *left, const void *right)
 {
-    heddle_worker_info a, b;
-    heddle_worker_describe(*(heddle_worker *const *)left, &a);
-    heddle_worker_describe(*(heddle_worker *const *)right, &b);
-    return a.sm != b.sm           ? compare_numbers(a.sm, b.sm)
-           : a.memory != b.memory ? compare_numbers((double)a.memory, (double)b.memory)
-           : a.speed != b.speed   ? compare_numbers(a.speed, b.speed)
-                                  : compare_numbers(a.index, b.index);
+    heddle_card a = card_of(left), b = card_of(right);
+    return heddle_card_compare(&a, &b);
 }
 
 static int start(heddle_runtime *runtime, void **state)

@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 #include "core/gpu/timing.h"
 #include "core/simulation/simulation.h"
+#include "lease/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -121,6 +122,10 @@ static size_t choose_budget(const struct gpu *gpu, const heddle_config *config, 
 {
     size_t asked = (size_t)gpu->index < config->gpu_budget_count ? config->gpu_budgets[gpu->index] : 0;
     asked = asked ? asked : config->gpu_budget;
+    if (gpu->runtime->lease && config->lease->share) {
+        size_t share = config->lease->needs.memory / (size_t)config->split;
+        asked = asked && asked < share ? asked : share;
+    }
     if (asked)
         return asked < free_memory ? asked : free_memory;
     return (gpu->driver->is_virtual ? free_memory : free_memory / 10 * 9) / (size_t)config->split;
@@ -157,26 +162,41 @@ static bool open_gpu(heddle_runtime *runtime, const heddle_config *config, int c
     return false;
 }
 
+static heddle_status choose_cards(heddle_runtime *runtime, const heddle_config *config, struct card_list *list)
+{
+    int cards = 0;
+    char absence[256] = "";
+    heddle_status status = runtime->driver->open(config->machine, &runtime->platform, &cards, absence);
+    if (*absence)
+        warning_add(&runtime->failures, absence);
+    if (status)
+        return status;
+    struct card_list visible = *list = lease_visible_cards(runtime->simulation ? NULL : config->machine, cards);
+    if (config->gpu_list)
+        list->count = parse_list(config->gpu_list, list->numbers, HEDDLE_MAX_GPUS);
+    for (int i = 0; config->gpu_list && i < list->count; i++) {
+        if (list->numbers[i] >= visible.count)
+            return fail(HEDDLE_INVALID,
+                        "HEDDLE_GPU_LIST or gpu_list names card %d, but there are %d, counted from 0%s%s",
+                        list->numbers[i], visible.count, *absence ? ": " : "", absence);
+        list->numbers[i] = visible.numbers[list->numbers[i]];
+    }
+    if (!config->lease || runtime->simulation)
+        return HEDDLE_OK;
+    return lease_for_runtime(config, runtime->driver, runtime->platform, list, &runtime->lease);
+}
+
 heddle_status gpus_open(heddle_runtime *runtime, const heddle_config *config)
 {
     if (!runtime->simulation)
         runtime->driver = config->machine ? &sim_driver : &cuda_driver;
     if (config->gpus == HEDDLE_NONE)
         return HEDDLE_OK;
-    int cards = 0;
-    char absence[256] = "";
-    heddle_status status = runtime->driver->open(config->machine, &runtime->platform, &cards, absence);
-    if (*absence)
-        warning_add(&runtime->failures, absence);
-    int listed[HEDDLE_MAX_GPUS], count = config->gpu_list ? parse_list(config->gpu_list, listed, HEDDLE_MAX_GPUS) : 0;
-    for (int i = 0; !status && i < count; i++)
-        if (listed[i] >= cards)
-            status =
-                fail(HEDDLE_INVALID, "HEDDLE_GPU_LIST or gpu_list names card %d, but there are %d, counted from 0%s%s",
-                     listed[i], cards, *absence ? ": " : "", absence);
+    struct card_list list = {0};
+    heddle_status status = choose_cards(runtime, config, &list);
+    int cards = list.count;
     if (status || cards == 0)
         return status;
-    cards = count ? count : cards;
 
     int wanted = config->gpus > 0 && config->gpus < cards ? config->gpus : cards;
     if (wanted > HEDDLE_MAX_GPUS / config->split)
@@ -189,7 +209,7 @@ heddle_status gpus_open(heddle_runtime *runtime, const heddle_config *config)
         return fail_no_memory("the GPUs");
     for (int card = 0; card < cards && wanted > 0; card++) {
         int part = 0;
-        while (part < config->split && open_gpu(runtime, config, count ? listed[card] : card, part, most_gpus))
+        while (part < config->split && open_gpu(runtime, config, list.numbers[card], part, most_gpus))
             part++;
         wanted -= part > 0;
     }
@@ -213,4 +233,5 @@ void gpus_close(heddle_runtime *runtime)
     free(runtime->gpus);
     if (runtime->platform)
         runtime->driver->close(runtime->platform);
+    heddle_lease_release(runtime->lease);
 }

@@ -1,6 +1,7 @@
 /* Finds NVIDIA cards, describes them, and opens contexts on them. */
 #include "core/base/error.h"
 #include "drivers/cuda/device.h"
+#include "lease/nominal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,20 +62,12 @@ static void format_uuid(const struct cuda_api *api, CUdevice card, char *text)
                         (unsigned char)uuid.bytes[i]);
 }
 
-/* What the PCIe generation that came with the card carries in practice. */
-static double nominal_bandwidth(int sm)
-{
-    if (sm >= 90)
-        return 48e9;
-    return sm >= 80 ? 24e9 : 12e9;
-}
-
 void cuda_describe(struct driver_platform *platform, int card, struct card *description)
 {
     const struct cuda_platform *cuda = (struct cuda_platform *)platform;
     const struct cuda_api *api = &cuda->api;
     CUdevice handle = card_at(api, card);
-    *description = (struct card){.model = "NVIDIA GPU", .latency = 10e-6};
+    *description = (struct card){.model = "NVIDIA GPU"};
     api->card_name(description->model, sizeof description->model, handle);
     api->card_bus_id(description->pci_bus_id, sizeof description->pci_bus_id, handle);
     api->card_memory(&description->memory, handle);
@@ -82,16 +75,11 @@ void cuda_describe(struct driver_platform *platform, int card, struct card *desc
     description->sm = 10 * attribute(api, handle, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                       attribute(api, handle, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 
-    /* Only to rank cards until models have measured them: it grows with width, clock and generation. */
-    double gigahertz = attribute(api, handle, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1e-6;
-    double speed = attribute(api, handle, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * gigahertz * description->sm / 60;
-    description->speed = speed > 1 ? speed : 1;
-
     bool has_peer = cuda->card_count == 1; /* Its only peers are then its own logical devices. */
     for (int other = 0; other < cuda->card_count; other++)
         has_peer |= reaches(api, handle, card_at(api, other));
-    description->host_bandwidth = nominal_bandwidth(description->sm);
-    description->peer_bandwidth = has_peer ? 2 * description->host_bandwidth : 0;
+    card_set_nominal(description, attribute(api, handle, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                     attribute(api, handle, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * 1e-6, has_peer);
 }
 
 static const char *remedy(const struct cuda_device *device, CUresult result)
