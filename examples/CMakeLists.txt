@@ -32,7 +32,7 @@ add_library(example_blas STATIC common/blas.c)
 target_link_libraries(example_blas PUBLIC example_common PkgConfig::OPENBLAS)
 
 add_library(cholesky_parts STATIC cholesky/calls.c cholesky/factor.c cholesky/kernels.c cholesky/order.c
-            cholesky/triangle.c)
+            cholesky/problem.c cholesky/triangle.c)
 target_link_libraries(cholesky_parts PUBLIC example_blas)
 add_executable(cholesky cholesky/main.c)
 target_link_libraries(cholesky PRIVATE cholesky_parts)

@@ -8,14 +8,22 @@ static heddle_data *tile(const struct cholesky *matrix, size_t i, size_t j)
     return matrix->tiles[i + j * matrix->side];
 }
 
+static void submit(const struct cholesky *matrix, heddle_task **task, heddle_task_desc desc)
+{
+    check(matrix->submit ? matrix->submit(matrix->graph, &desc, task) : heddle_submit(&desc, task));
+}
+
+#define STEP(task, name, ...)                                                                                          \
+    submit(matrix, task, (heddle_task_desc){.kernel = matrix->kernels.name, HEDDLE_ARGS(__VA_ARGS__)})
+
 /* Takes column k's share out of tile (i, j). */
 static void update(const struct cholesky *matrix, size_t i, size_t j, size_t k)
 {
     heddle_data *a = tile(matrix, i, k), *b = tile(matrix, j, k), *c = tile(matrix, i, j);
     if (i == j)
-        SUBMIT(.kernel = matrix->kernels.syrk, HEDDLE_ARGS({a, HEDDLE_READ}, {c, HEDDLE_READ_WRITE}));
+        STEP(NULL, syrk, {a, HEDDLE_READ}, {c, HEDDLE_READ_WRITE});
     else
-        SUBMIT(.kernel = matrix->kernels.gemm, HEDDLE_ARGS({a, HEDDLE_READ}, {b, HEDDLE_READ}, {c, HEDDLE_READ_WRITE}));
+        STEP(NULL, gemm, {a, HEDDLE_READ}, {b, HEDDLE_READ}, {c, HEDDLE_READ_WRITE});
 }
 
 /* The last write of tile (i, j). Its copy home then overlaps the work on later tiles. */
@@ -23,11 +31,11 @@ static void finish(const struct cholesky *matrix, size_t i, size_t j)
 {
     heddle_data *diagonal = tile(matrix, j, j), *a = tile(matrix, i, j);
     if (i == j)
-        check(heddle_submit(&(heddle_task_desc){.kernel = matrix->kernels.potrf, HEDDLE_ARGS({a, HEDDLE_READ_WRITE})},
-                            matrix->potrfs ? &matrix->potrfs[j] : NULL));
+        STEP(matrix->potrfs ? &matrix->potrfs[j] : NULL, potrf, {a, HEDDLE_READ_WRITE});
     else
-        SUBMIT(.kernel = matrix->kernels.trsm, HEDDLE_ARGS({diagonal, HEDDLE_READ}, {a, HEDDLE_READ_WRITE}));
-    check(heddle_data_prefetch(a, HEDDLE_HOST));
+        STEP(NULL, trsm, {diagonal, HEDDLE_READ}, {a, HEDDLE_READ_WRITE});
+    if (!matrix->submit)
+        check(heddle_data_prefetch(a, HEDDLE_HOST));
 }
 
 static void submit_step(const void *matrix, size_t i, size_t j, size_t k)

@@ -10,6 +10,9 @@ struct cholesky {
     heddle_data **tiles;  /**< As heddle_data_tile() leaves them. Only those on and below the diagonal are used. */
     size_t side;          /**< Tiles to a side. */
     heddle_task **potrfs; /**< NULL, or room for a handle on each diagonal tile's potrf, which the caller releases. */
+    /** NULL, or what takes the place of heddle_submit(), for tiles that are spread over ranks. */
+    heddle_status (*submit)(void *graph, const heddle_task_desc *desc, heddle_task **task);
+    void *graph;
 };
 
 /** Submits the tasks that overwrite the lower triangle with its factor, and send it home. Does not wait.

@@ -1,5 +1,6 @@
 /* Factors a symmetric positive definite matrix on CPUs and GPUs together, and checks the factor. */
 #include "examples/cholesky/factor.h"
+#include "examples/cholesky/problem.h"
 #include "examples/cholesky/triangle.h"
 #include "examples/common/blas.h"
 #include "examples/common/example.h"
@@ -7,47 +8,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-
-static const char usage[] = "[FILE.mtx | --size N] [--tile N] [--order left|right] [--repeat N]";
-
-struct problem {
-    const char *file;
-    struct symmetric source; /* The file's entries. */
-    size_t size, tile, order, repeat;
-};
-
-/* About 16 tiles to a side: enough to keep the workers busy, and each as large as that allows. */
-static size_t default_tile(size_t size)
-{
-    size_t tile = (size + 2047) / 2048 * 128;
-    return tile < 2048 ? tile : 2048;
-}
-
-static struct problem read_problem(int argc, char **argv)
-{
-    static const char *const orders[] = {[LEFT_LOOKING] = "left", [RIGHT_LOOKING] = "right", NULL};
-    struct problem problem = {.order = LEFT_LOOKING, .repeat = 1};
-    const struct program_option options[] = {{"size", &problem.size, NULL},
-                                             {"tile", &problem.tile, NULL},
-                                             {"order", &problem.order, orders},
-                                             {"repeat", &problem.repeat, NULL},
-                                             {0}};
-    parse_options(argc, argv, usage, options, &problem.file);
-    if (problem.file && problem.size)
-        fail("give a file or --size, not both");
-    if (problem.file) {
-        problem.source = read_matrix_market(problem.file, (size_t)sqrt(host_memory() / sizeof(double)));
-        problem.size = problem.source.order;
-    }
-    if (!problem.size)
-        problem.size = 4096;
-    if (!problem.tile)
-        problem.tile = default_tile(problem.size);
-    if (problem.tile > problem.size)
-        problem.tile = problem.size;
-    require_memory("the matrix", pow((double)problem.size, 2) * sizeof(double));
-    return problem;
-}
 
 /* The first potrf that meets a pivot of 0 or less fails, and Heddle cancels all that depends on it. */
 static void wait_for_factor(heddle_runtime *runtime, const struct cholesky *matrix, const struct problem *problem)
@@ -97,7 +57,7 @@ static void run(heddle_runtime *runtime, struct cholesky *matrix, const heddle_v
 int main(int argc, char **argv)
 {
     use_serial_blas();
-    struct problem problem = read_problem(argc, argv);
+    struct problem problem = read_problem(argc, argv, 1);
     size_t side = tiles_per_side(problem.size, problem.tile);
     printf("matrix: %zu rows, in %zu x %zu tiles of %zu\n", problem.size, side, side, problem.tile);
 

@@ -75,7 +75,7 @@ static void add_transposed_product(const struct pass *pass, size_t first, size_t
         pass->y[j] += cblas_ddot((int)(pass->a->rows - j), at(pass->a, j, j), 1, pass->x + j, 1);
 }
 
-static double *probe_vector(size_t n)
+double *probe_vector(size_t n)
 {
     double *x = allocate(n, sizeof *x);
     for (size_t i = 0; i < n; i++)

@@ -11,7 +11,10 @@ void triangle_generate(const heddle_view *a);
 
 void triangle_fill(const heddle_view *a, const struct symmetric *source);
 
-/** A x, for a fixed random-looking x: all that triangle_residual() needs of A. The caller frees it. */
+/** A fixed random-looking x. The caller frees it. */
+double *probe_vector(size_t n);
+
+/** A x, for that x: all that triangle_residual() needs of A. The caller frees it. */
 double *triangle_probe(const heddle_view *a);
 
 /** |A x - L L' x| / |A x|. */

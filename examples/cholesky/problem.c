@@ -1,0 +1,42 @@
+/* Reads the Cholesky examples' command line. */
+#include "examples/cholesky/problem.h"
+
+#include "examples/cholesky/order.h"
+#include "examples/common/program.h"
+
+#include <math.h>
+
+static const char usage[] = "[FILE.mtx | --size N] [--tile N] [--order left|right] [--repeat N]";
+
+/* About 16 tiles to a side: enough to keep the workers busy, and each as large as that allows. */
+static size_t default_tile(size_t size)
+{
+    size_t tile = (size + 2047) / 2048 * 128;
+    return tile < 2048 ? tile : 2048;
+}
+
+struct problem read_problem(int argc, char **argv, int hosts)
+{
+    static const char *const orders[] = {[LEFT_LOOKING] = "left", [RIGHT_LOOKING] = "right", NULL};
+    struct problem problem = {.order = LEFT_LOOKING, .repeat = 1};
+    const struct program_option options[] = {{"size", &problem.size, NULL},
+                                             {"tile", &problem.tile, NULL},
+                                             {"order", &problem.order, orders},
+                                             {"repeat", &problem.repeat, NULL},
+                                             {0}};
+    parse_options(argc, argv, usage, options, &problem.file);
+    if (problem.file && problem.size)
+        fail("give a file or --size, not both");
+    if (problem.file) {
+        problem.source = read_matrix_market(problem.file, (size_t)sqrt(hosts * host_memory() / sizeof(double)));
+        problem.size = problem.source.order;
+    }
+    if (!problem.size)
+        problem.size = 4096;
+    if (!problem.tile)
+        problem.tile = default_tile(problem.size);
+    if (problem.tile > problem.size)
+        problem.tile = problem.size;
+    require_memory("the matrix", pow((double)problem.size, 2) * sizeof(double) / hosts);
+    return problem;
+}
