@@ -81,6 +81,10 @@ class Leases(unittest.TestCase):
         with heddle.lease(memory="2GB"):
             self.assertEqual(subprocess.check_output([sys.executable, "-c", child], text=True), "3 False\n")
 
+    def test_a_runtime_uses_only_the_leased_cards(self) -> None:
+        with heddle.lease(sm="1.3", count=2), heddle.Runtime(cpus=1) as runtime:
+            self.assertEqual(runtime.gpus, 2)
+
     def test_ctrl_c_ends_a_wait_and_gives_up_the_place(self) -> None:
         _, release = self.hold_elsewhere(3)
         self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
