@@ -85,8 +85,10 @@ static heddle_status check_task(const heddle_task_desc *desc, const struct acces
     if (status || (status = signature_check_count(signature, desc->params, desc->params_size,
                                                   signature->count - signature->pointer_count)))
         return status;
-    for (size_t arg = 0; arg < desc->arg_count; arg++)
+    for (size_t arg = 0; arg < desc->arg_count; arg++) {
         views[arg] = data_host_view(accesses[arg].data);
+        views[arg].stride = accesses[arg].data->buffer->lent_stride; /* No copy has wider gaps than its home. */
+    }
     status = fill_slots(signature, views, desc->params, slots, &strided);
     for (size_t i = 0, arg = 0; i < signature->count && !status; i++) {
         if (signature->parameters[i].kind != TYPE_POINTER)

@@ -93,6 +93,20 @@ TEST(submit_refuses_what_does_not_match_the_signature)
     EXPECT_ALL(y, 1);
 }
 
+TEST(gaps_in_a_gpus_own_memory_need_a_stride_too)
+{
+    START(A_GPU | NO_CARD);
+    heddle_kernel *axpy = axpy_kernel();
+    heddle_data *x = vector(4, 1), *y;
+    uint32_t *words = allocate(16 * sizeof *words);
+    const heddle_view view = {.ptr = words, .rows = 4, .columns = 2, .stride = 8, .element_size = sizeof *words};
+    OK(heddle_data_register_on(runtime, 0, &view, &y));
+    EXPECT(HEDDLE_INVALID, heddle_submit(AXPY_TASK(x, y, HEDDLE_VALUES(4, 2, 1, 0, 4)), NULL));
+    submit(AXPY_TASK(x, y, HEDDLE_VALUES(4, 2, 5, 0, heddle_value_stride(1)), .worker = gpu(0)));
+    OK(heddle_data_unregister(y));
+    assert_true(words[3] == 5 && words[4] == 0 && words[11] == 5);
+}
+
 static void zero(uint32_t *sum)
 {
     *sum = 0;
@@ -149,6 +163,7 @@ int test_plain(void)
         CASE(its_result_fails_the_task),
         CASE(a_recorded_graph_takes_new_values_and_fails_on_bad_ones),
         CASE(submit_refuses_what_does_not_match_the_signature),
+        CASE(gaps_in_a_gpus_own_memory_need_a_stride_too),
         CASE(plain_functions_can_make_a_reduction),
         CASE(a_bad_descriptor_is_refused),
     };
