@@ -154,14 +154,12 @@ struct nvml_use nvml_use(const struct nvml *nvml, struct nvml_device *device, co
     struct nvml_process processes[16] = {0};
     unsigned count = 8; /* Some drivers write longer records. */
     result = nvml->computing(device, &count, processes);
-    if (result == NVML_TOO_SMALL || (result == NVML_OK && count > 1)) {
-        use.has_others = true;
-    } else if (has_own_context(pci_bus_id) || (pid_t)processes->pid == nvml->pid) {
+    count = result == NVML_OK || result == NVML_TOO_SMALL ? count : 0;
+    if (count <= 1 && ((pid_t)processes->pid == nvml->pid || has_own_context(pci_bus_id))) {
         use.memory = 0;
-    } else if (result == NVML_OK && count == 1) {
+    } else if (count > 0) {
         use.has_others = true;
     } else if (use.memory) { /* Some containers hide other processes altogether, and only their memory shows. */
-        count = 0;
         use.has_others = nvml->drawing(device, &count, processes) != NVML_TOO_SMALL;
     }
     return use;
