@@ -74,6 +74,8 @@ class Simulate(unittest.TestCase):
             (JOBS + "1,1,1,1000,0,9,1\n", 1, "before scheduled_time"),
             (JOBS + "1,000,1,1,1000,0,0,1\n", 1, "more fields"),
             (JOBS + "1,1,1,1000,0\n", 1, "no job with"),
+            (JOBS + "4.000,1,1,1000,0,0,1\n", 1, "whole number"),
+            ("name," + JOBS + "Total,1,1,1,1000,0,0,1\n", 1, "row 2 is a total"),
             (JOBS + '"1,1', 1, "quotation mark"),
             (JOBS + "1,1,2,1000,0,0,1\n", 69, "fits any node"),
         ]:

@@ -7,15 +7,24 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define LARGEST 1e12
 
-/* The columns before `whole` hold whole numbers, so that 64.000 is not mistaken for 64,000. */
+/* Not "64.000", which may mean 64,000. */
+static bool is_whole(const char *text, long double number)
+{
+    const char *point = strchr(text, '.');
+    return number == floorl(number) && !(point && strcmp(point, ".000") == 0);
+}
+
+/* The columns before `whole` hold whole numbers. */
 static int read_numbers(const struct table_row *row, int whole, int count, double *numbers)
 {
     for (int i = 0; i < count; i++) {
         long double number;
-        if (!parse_number(row->fields[i], &number) || number > LARGEST || (i < whole && number != floorl(number)))
+        if (!parse_number(row->fields[i], &number) || number > LARGEST ||
+            (i < whole && !is_whole(row->fields[i], number)))
             return complain(EXIT_FAILURE, "%s, row %d: %s is \"%.40s\"; give a %snumber from 0 to %.0f", row->path,
                             row->number, row->names[i], row->fields[i], i < whole ? "whole " : "", LARGEST);
         numbers[i] = (double)number;

@@ -50,6 +50,8 @@ static int take_row(struct reader *reader, int filled)
     if (filled > reader->width)
         return complain(EXIT_FAILURE, "%s, row %d has more fields than the header; look for a stray comma",
                         reader->row.path, reader->row.number);
+    if (strcasecmp(reader->cells.items[0], "total") == 0)
+        return complain(EXIT_FAILURE, "%s, row %d is a total; remove it", reader->row.path, reader->row.number);
     for (int i = 0; i < reader->name_count; i++) {
         int column = reader->columns[i];
         reader->row.fields[i] = column >= 0 && column < filled ? reader->cells.items[column] : "";
