@@ -137,7 +137,7 @@ static struct local *allocate_copy(heddle_mpi *mpi, const heddle_view *shape)
     if (!local)
         return NULL;
     local->charge = charge;
-    size_t taken = mpi->copy_bytes += charge;
+    size_t taken = atomic_fetch_add(&mpi->copy_bytes, charge) + charge;
     pthread_mutex_lock(&mpi->lock);
     if (taken > mpi->counters.peak_copy_bytes)
         mpi->counters.peak_copy_bytes = taken;

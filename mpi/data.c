@@ -147,7 +147,7 @@ static heddle_status copy_out(heddle_mpi *mpi, const struct local *local, char *
     if (status && strstr(heddle_error(), ORIGIN))
         error_set("%s", strstr(heddle_error(), ORIGIN));
     size_t size = view->element_size;
-    for (size_t j = 0; !status && view->rows && j < view->columns; j++)
+    for (size_t j = 0; !status && into && j < view->columns; j++)
         memmove(into + j * stride * size, (char *)view->ptr + j * view->stride * size, view->rows * size);
     heddle_hold_release(hold);
     return status;

@@ -220,7 +220,7 @@ static heddle_status agree_on_start(MPI_Comm communicator, heddle_status status)
     MPI_Request request;
     MPI_Op operation;
     verdict_share(&verdict, communicator, &request, &operation);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): it sees one file.
     MPI_Op_free(&operation);
     return verdict_report(&verdict);
 }

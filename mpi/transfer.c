@@ -33,6 +33,8 @@ static bool carries_value(const struct transfer *transfer)
     return is_agreed(transfer) && !transfer->ours.status && !transfer->theirs.status;
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that MPI_Test() ends a request. */
+
 /* Starts the next message: whole columns, or a stretch of a huge one. Both ends cut alike, whatever their strides. */
 static void move_next(heddle_mpi *mpi, struct transfer *transfer)
 {
@@ -72,6 +74,8 @@ enum progress transfer_advance(heddle_mpi *mpi, struct transfer *transfer)
     move_next(mpi, transfer);
     return TRANSFER_ADVANCED;
 }
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static void count(heddle_mpi *mpi, const struct transfer *transfer)
 {

@@ -17,10 +17,17 @@ const char *__tsan_default_options(void)
     return "allocator_may_return_null=1";
 }
 
-/* Its lists of fragments are lock-free, and it tries locks in both orders. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpmix\n";
+}
+
+/* Its fragments and its waits are guarded by atomics that the sanitizer cannot see, and it tries locks in both orders.
+ */
 const char *__tsan_default_suppressions(void)
 {
-    return "race:opal_convertor_unpack\ndeadlock:mca_btl_\n";
+    return "race:opal_convertor_unpack\nrace:ompi_request_default_wait\nrace:^mca_pml_ob1_recv$\n"
+           "race:ompi_comm_activate\nrace:NBC_Schedule_request\ndeadlock:mca_btl_\n";
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
