@@ -1,5 +1,5 @@
 # The Cholesky example across ranks.
-if(NOT TARGET heddle_mpi OR NOT EXISTS ${PROJECT_SOURCE_DIR}/examples/cholesky/problem.c)
+if(NOT TARGET heddle_mpi)
     return()
 endif()
 
