@@ -16,7 +16,7 @@ target_link_libraries(lease_needs PRIVATE heddle_tools PkgConfig::CMOCKA)
 add_test(NAME lease_needs COMMAND lease_needs)
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
-if(Python3_FOUND)
+if(Python3_FOUND AND NOT HEDDLE_SANITIZE STREQUAL "thread") # The commands have one thread.
     set(python ${Python3_EXECUTABLE} -B)
     set(here ${CMAKE_CURRENT_SOURCE_DIR})
     set(heddle $<TARGET_FILE:heddle_command>)

@@ -98,10 +98,10 @@ class Faults(LeaseTest):
         return job, [int(pid) for pid in job.line().split()]
 
     def test_a_killed_wrapper_frees_its_card_but_not_before_its_job_is_gone(self) -> None:
-        for victim in "wrapper", "keeper":
+        for victim, number in ("wrapper", 9), ("keeper", 9), ("command", 9), ("wrapper", signal.SIGTERM):
             job, (keeper, *family) = self.start_family()
             waiter = self.enqueue(*TESLA)
-            os.kill(job.pid if victim == "wrapper" else keeper, signal.SIGKILL)
+            os.kill({"wrapper": job.pid, "keeper": keeper, "command": family[0]}[victim], number)
             self.assertEqual(waiter.line(), "3")
             for pid in family:
                 self.assertRaises(ProcessLookupError, os.kill, pid, 0)

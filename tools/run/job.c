@@ -13,9 +13,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128, GRACE_SECONDS = 5 };
 
 /* What the command is to inherit. */
 struct inheritance {
@@ -45,22 +46,33 @@ static bool has_child(idtype_t kind, pid_t pid)
     return waitid(kind, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-/* Orphans come to a subreaper, so killing children until none is left reaches every descendant. Only a process's own
- * children pass waitid(), and their IDs cannot be reused before it has reaped them. */
-static void kill_descendants(void)
+/* Only a process's own children pass waitid(), and their IDs cannot be reused before it has reaped them. */
+static int signal_children(int number)
 {
-    DIR *processes = opendir("/proc");
-    for (int killed = 1; processes && killed > 0 && has_child(P_ALL, 0);) {
-        killed = 0;
-        rewinddir(processes);
-        for (const struct dirent *entry; (entry = readdir(processes));) {
-            pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (pid > 0 && has_child(P_PID, pid) && kill(pid, SIGKILL) == 0)
-                killed += waitpid(pid, NULL, 0) == pid;
-        }
+    DIR *processes = has_child(P_ALL, 0) ? opendir("/proc") : NULL;
+    if (!processes)
+        return 0;
+    int signalled = 0;
+    for (const struct dirent *entry; (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        signalled += pid > 0 && has_child(P_PID, pid) && kill(pid, number) == 0;
     }
-    if (processes)
-        closedir(processes);
+    closedir(processes);
+    return signalled;
+}
+
+/* Orphans come to a subreaper, so ending children until none is left reaches every descendant. */
+static void end_descendants(int grace_seconds)
+{
+    sigset_t ended;
+    sigemptyset(&ended);
+    sigaddset(&ended, SIGCHLD);
+    time_t deadline = time(NULL) + grace_seconds;
+    for (time_t left = grace_seconds; signal_children(left > 0 ? SIGTERM : SIGKILL) > 0; left = deadline - time(NULL)) {
+        sigtimedwait(&ended, NULL, &(struct timespec){.tv_sec = left > 0 ? left : 1});
+        while (waitpid(-1, NULL, WNOHANG) > 0)
+            continue;
+    }
 }
 
 /* Reaps adopted orphans too. */
@@ -97,17 +109,24 @@ static int keep(char *const *command, const struct inheritance *inheritance, pid
         _exit(become_command(command, inheritance, keeper));
     if (child < 0)
         return complain(EXIT_FAILURE, "cannot start a process: %s", strerror(errno));
+    bool was_told_to_end = false;
     while (getppid() == wrapper) {
         siginfo_t info;
         int ending = 0, number = sigwaitinfo(&awaited, &info);
-        if (number == SIGCHLD && getppid() == wrapper && has_ended(child, &ending))
+        if (number == SIGCHLD && getppid() == wrapper && has_ended(child, &ending)) {
+            if (was_told_to_end || (WIFSIGNALED(ending) && WTERMSIG(ending) != SIGINT))
+                end_descendants(GRACE_SECONDS);
             return exit_status(ending);
-        if (number == SIGRTMIN && info.si_code == SI_QUEUE && info.si_pid == wrapper)
-            kill(child, info.si_value.sival_int);
+        }
+        if (number == SIGRTMIN && info.si_code == SI_QUEUE && info.si_pid == wrapper) {
+            number = info.si_value.sival_int;
+            was_told_to_end |= number == SIGTERM || number == SIGINT || number == SIGHUP;
+            kill(child, number);
+        }
     }
     if (kill(child, SIGKILL) == 0)
         waitpid(child, NULL, 0);
-    kill_descendants();
+    end_descendants(0);
     return EXIT_FAILURE;
 }
 
@@ -138,7 +157,7 @@ static int watch(pid_t keeper)
             was_interrupted |= number == SIGINT;
     }
     if (WIFSIGNALED(ending))
-        kill_descendants();
+        end_descendants(0);
     if (was_interrupted && exit_status(ending) == EXIT_SIGNALLED + SIGINT)
         die_of_interrupt();
     return exit_status(ending);
