@@ -86,8 +86,12 @@ bool declaration_read(const char *path, bool *is_program, struct text *text)
     struct stat status;
     int file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     char magic[SELFMAG];
-    *is_program = file >= 0 && read_at(file, magic, SELFMAG, 0) && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    bool is_good = !*is_program || read_program(file, path, text);
+    bool has_magic = file >= 0 && read_at(file, magic, SELFMAG, 0), is_good = true;
+    *is_program = has_magic && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    if (*is_program)
+        is_good = read_program(file, path, text);
+    else if (has_magic && memcmp(magic, "#!", 2) == 0) /* Its lines would all run at once. */
+        is_good = heddle_fail(false, "%s is a script; name it in a job file, as in: --ranks 4 %s", path, path);
     if (file >= 0)
         close(file);
     return is_good;

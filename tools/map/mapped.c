@@ -17,7 +17,7 @@ int mapped_make(char *const *words, const struct cluster_choice *choice, struct 
     if (status)
         return status;
     int count = (int)heddle_cluster_size(mapped->cluster);
-    const heddle_host **hosts = allocate(count, sizeof *hosts);
+    const heddle_host **hosts = allocate(count, sizeof(heddle_host *));
     for (int i = 0; i < count; i++)
         hosts[i] = heddle_cluster_host(mapped->cluster, i);
     if (map_job(&mapped->job, hosts, count, &mapped->placement)) {

@@ -3,6 +3,7 @@
 #include "tools/map/problem.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { SEARCH_DEPTH = 4096, SEARCH_WORK = 5000000 };
 
@@ -34,15 +35,22 @@ static int price_with(struct packer *packer, int site, int kind, int more)
     return price;
 }
 
+/* No more than this fit on the site when it is empty. */
+static int most_on(const struct site *site, const struct needs *needs)
+{
+    int most = site->host->cores / needs->cores;
+    return gpus_of(needs) && !needs->lease.share ? MIN(most, site->cards.count / gpus_of(needs)) : most;
+}
+
 static struct offer offer_of(struct packer *packer, int site, int kind, int left)
 {
-    int before = price_with(packer, site, kind, 0), after = price_with(packer, site, kind, 1);
+    int after = price_with(packer, site, kind, 1);
     if (after < 0)
         return (struct offer){0};
+    int before = price_with(packer, site, kind, 0);
+    int most = MIN(left, most_on(&packer->problem->sites[site], &packer->problem->kinds[kind].needs));
     struct offer offer = {.site = site, .price = after - before, .room = 1};
-    int cores = packer->problem->sites[site].host->cores;
-    for (int most = cores < left ? cores : left; offer.room < most;) {
-        int room = (offer.room + most + 1) / 2;
+    for (int room = most; offer.room < most; room = (offer.room + most + 1) / 2) {
         after = price_with(packer, site, kind, room);
         if (after >= 0 && after <= before + (int64_t)room * offer.price)
             offer.room = room;

@@ -30,7 +30,7 @@ static int compare_cards(const void *x, const void *y)
 
 static int compare_card_pointers(const void *x, const void *y)
 {
-    return compare_cards(*(const struct card *const *)x, *(const struct card *const *)y);
+    return compare_cards(*(void *const *)x, *(void *const *)y);
 }
 
 static struct site make_site(const heddle_host *host, bool minds_leases)
@@ -52,15 +52,17 @@ static struct site make_site(const heddle_host *host, bool minds_leases)
 
 static void price_cards(struct problem *problem)
 {
-    ARRAY(struct card *) cards = {0};
+    ARRAY(void *) cards = {0};
     for (int s = 0; s < problem->site_count; s++)
         ARRAY_EACH (struct card, card, problem->sites[s].cards)
             APPEND(cards, card);
     if (cards.count)
         qsort(cards.items, cards.count, sizeof *cards.items, compare_card_pointers);
-    for (int i = 0, price = 1; i < cards.count; i++) {
-        price += i > 0 && compare_capability(cards.items[i - 1]->gpu, cards.items[i]->gpu) != 0;
-        cards.items[i]->price = price;
+    const struct card *last = NULL;
+    ARRAY_EACH (void *, item, cards) {
+        struct card *card = *item;
+        card->price = last ? last->price + (compare_capability(last->gpu, card->gpu) != 0) : 1;
+        last = card;
     }
     free(cards.items);
 }
