@@ -105,7 +105,7 @@ class Run(unittest.TestCase):
     def stop_midway(self, number: int, status: int) -> None:
         """The second job holds a pipe open, and takes both cards, so that the jobs run in turn."""
         os.mkfifo(self.folder / "pipe")
-        waits = noting("b", 'test -p pipe || exit 0; trap "kill \\$!; exit 0" TERM; (echo; exec sleep 100) >pipe & wait')
+        waits = noting("b", 'test -p pipe || exit 0; trap "exit 0" TERM; (echo; exec sleep 100) >pipe & wait')
         self.save("jobs", "".join("--count 2 " + job for job in (noting("a"), waits, noting("c"))))
         pipe = os.open(self.folder / "pipe", os.O_RDONLY | os.O_NONBLOCK)
         self.addCleanup(os.close, pipe)
