@@ -92,19 +92,23 @@ class Guests(unittest.TestCase):
         seen = json.loads(Path("seen").read_text())["gpus"]
         self.assertEqual([(gpu["model"], gpu["sm"], gpu["memory"]) for gpu in seen], [("Large", "9.0", 2 << 30)])
 
-    def test_a_node_is_a_host_to_launch_on(self) -> None:
+    def test_a_node_is_a_host_to_launch_on_and_outlasts_another(self) -> None:
+        other = start("run", "--vm", "--sm", "9.0", "--", "sh", "-c",
+                      "touch /mine; echo up; read _; echo o >/proc/sysrq-trigger; sleep infinity")
         self.assertEqual(run(HEDDLE, "vm", "up", "guest", "--count", "2").stdout, "guest\n")
+        assert other.stdout
+        self.assertEqual(other.stdout.readline() or other.communicate()[1], "up\n")
+        self.assertEqual([gpu["state"] for gpu in status()["gpus"]], ["leased"] * 3)
+        self.assertIn("has ended", other.communicate(timeout=PATIENCE)[1])
+        self.assertEqual(other.returncode, 1)
+
         self.assertIn("already", run(HEDDLE, "vm", "up", "guest", status=75).stderr)
         self.assertRegex(run(HEDDLE, "vm", "list").stdout, r"guest +10\.77\.1\.\d+ +1 core, 1\.0 GiB, Small.*Small")
         Path("hosts.json").write_text(run(HEDDLE, "vm", "list", "--json").stdout)
-        Path("job").write_text("""--count 2 -- sh -c 'echo $(hostname) $OMPI_COMM_WORLD_SIZE $HEDDLE_LEASED'\n""")
+        rank = "test ! -e /mine && echo $(hostname) $OMPI_COMM_WORLD_SIZE $HEDDLE_LEASED"
+        Path("job").write_text(f"--count 2 -- sh -c '{rank}'\n")
         self.assertEqual(run(HEDDLE, "launch", "--hosts", "hosts.json", "job").stdout, "guest 1 0,1\n")
         run(HEDDLE, "vm", "down", "guest")
-
-    def test_a_job_fails_with_its_node(self) -> None:
-        wrapper = start("run", "--vm", "--", "sh", "-c", "echo o >/proc/sysrq-trigger; sleep infinity")
-        self.assertIn("has ended", wrapper.communicate(timeout=PATIENCE)[1])
-        self.assertEqual(wrapper.returncode, 1)
 
     def test_an_interrupt(self) -> None:
         wrapper, _ = self.booting()
