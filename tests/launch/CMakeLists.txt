@@ -1,4 +1,8 @@
 # Tests of job files, of the mapper, and of `heddle launch`. bench/map compares the mapper with Scotch.
+if(HEDDLE_SANITIZE STREQUAL "thread")
+    return() # None of this code starts a thread.
+endif()
+
 foreach(name syntax mapper optimum)
     add_executable(test_jobs_${name} ${name}.c support.c ${PROJECT_SOURCE_DIR}/bench/map/patterns.c)
     target_link_libraries(test_jobs_${name} PRIVATE heddle_tools PkgConfig::CMOCKA)

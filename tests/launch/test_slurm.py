@@ -71,6 +71,10 @@ def main() -> None:
     output = run(*two_each, HEDDLE, "launch", HEDDLE.with_name("ring"), env=MPI).stdout
     assert output == "4 solvers have 4 GPUs, and the writer has 0\n", output
 
+    # A batch starts each command in a step of its own.
+    run(*two_each, HEDDLE, "batch", write(Path("list"), "--sm 9.0 sh -c 'echo $SLURMD_NODENAME >where'"))
+    assert Path("where").read_text() == "strong\n"
+
     # The nodes have more GPUs than the allocation.
     refusal = run(*two_each, HEDDLE, "launch", write(Path("job"), "--count 3 true"), status=69).stderr
     assert "the most that a host has is 2 GPUs" in refusal, refusal
