@@ -77,6 +77,7 @@ void local_release(struct local *local)
 
 static struct copy *copy_on(const struct shared *shared, int rank)
 {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): drop() takes a copy off this list.
     LIST_EACH (struct copy, copy, &shared->copies, of_shared)
         if (copy->rank == rank)
             return copy;

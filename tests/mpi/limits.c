@@ -27,20 +27,27 @@ TEST(copies_stay_within_the_least_budget_and_are_sent_again)
     end(HEDDLE_OK);
 }
 
+static void count_down(heddle_status status, void *pending)
+{
+    (void)status;
+    --*(atomic_int *)pending;
+}
+
 TEST(a_rank_that_waits_for_another_keeps_to_its_window)
 {
     enum { WINDOW = 4, TASKS = 100 };
-    begin((heddle_config){.gpus = HEDDLE_NONE, .pending_window = WINDOW, .pending_cap = 2 * WINDOW}, 0);
+    begin((heddle_config){.gpus = HEDDLE_NONE, .pending_window = WINDOW}, 0);
     uint64_t numbers[2] = {0};
     heddle_data *from = share(0, &numbers[0], 1), *to = share(1, &numbers[1], 1);
     OK(heddle_mpi_wait_all(mpi));
     if (rank == 0)
         sleep_microseconds(100000);
+    atomic_int pending = 0;
     for (int i = 0; i < TASKS; i++) {
-        heddle_counters counters;
-        OK(ADD(from, to));
-        OK(heddle_counters_read(runtime, &counters));
-        assert_in_range(counters.pending, 0, WINDOW);
+        pending += rank == 1;
+        OK(SUBMIT(.kernel = add, HEDDLE_ARGS({from, HEDDLE_READ}, {to, HEDDLE_READ_WRITE}), .callback = count_down,
+                  .callback_argument = &pending));
+        assert_in_range(pending, 0, WINDOW);
     }
     assert_int_equal(read_on_all(to), TASKS);
     end(HEDDLE_OK);
