@@ -157,6 +157,15 @@ class Run(unittest.TestCase):
             self.assertIn(message, self.batch(*HOSTS, status=status).stderr)
         self.assertFalse((self.folder / "ran").exists())
 
+    def test_a_record_of_version_1_is_understood(self) -> None:
+        self.save("jobs", '--host-memory 1MB --cores 2 --share --memory 1GB --sm 8 A=1 false "b c"\nfalse\n')
+        self.record.parent.mkdir()
+        needs = "--sm=8.0 --memory=1000000000 --count=1 --share --cores=2 --host-memory=1000000"
+        entries = [{"format": "heddle-batch", "version": 1}, {"job": 1, "text": f"{needs} 'A=1' false 'b c'"},
+                   {"job": 2, "text": "--count=0 --cores=1 false"}, {"job": 1, "status": 0}, {"job": 2, "status": 0}]
+        self.record.write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+        self.assertEqual(self.statuses("--local"), [0, 0])
+
     def test_a_record_that_cannot_be_trusted_is_left_alone(self) -> None:
         self.save("jobs", "true\n")
         self.record.parent.mkdir()

@@ -7,15 +7,13 @@
 
 static char *text_of(const struct demand *demand)
 {
-    ARRAY(char *) words = {0};
     struct needs_arguments needs = needs_format(&demand->needs);
-    for (int i = 0; i < needs.count; i++)
-        APPEND(words, needs.text[i]);
-    for (char **word = demand->command; *word; word++)
-        APPEND(words, *word);
-    APPEND(words, NULL);
-    char *text = quote_words(words.items);
-    free(words.items);
+    char *text = quote_words(demand->command);
+    for (int i = needs.count - 1; i >= 0; i--) {
+        char *rest = text;
+        text = printed("%s %s", needs.text[i], rest);
+        free(rest);
+    }
     return text;
 }
 

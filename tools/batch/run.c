@@ -15,6 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
+enum { MOST_LANES = 10000 }; /* The queue looks at each for every job. */
+
 /* One for each job of the queue, under the same number. */
 struct attempt {
     struct listed_job *job;
@@ -58,7 +60,7 @@ static bool enqueue(struct batch *batch, struct listed_job *job)
     return true;
 }
 
-/* Returns the first job that no host suits, if any. */
+/* Returns the first job that no host suits, or that is past the limit, if any. */
 static const struct listed_job *fill_queue(struct batch *batch, bool takes_leased)
 {
     queue_free(&batch->queue);
@@ -66,7 +68,7 @@ static const struct listed_job *fill_queue(struct batch *batch, bool takes_lease
     batch->attempts.count = 0;
     int left_out = hosts_add(&batch->queue, batch->cluster, takes_leased);
     ARRAY_EACH (struct listed_job, job, batch->list.jobs)
-        if (job->status == UNFINISHED && !enqueue(batch, job))
+        if (job->status == UNFINISHED && (!enqueue(batch, job) || batch->queue.lanes.count > MOST_LANES))
             return job;
     if (left_out > 0)
         complain(0, "leaving out %d GPU%s that others are using", left_out, left_out == 1 ? "" : "s");
@@ -87,6 +89,9 @@ static int prepare(struct batch *batch)
         return status;
     /* A job sent to a card that others hold might wait for days while the rest stand idle. */
     const struct listed_job *unfit = fill_queue(batch, false) ? fill_queue(batch, true) : NULL;
+    if (batch->queue.lanes.count > MOST_LANES)
+        return complain(EXIT_FAILURE, "%s has more than %d different needs; round the sizes up", batch->list.path,
+                        MOST_LANES);
     if (unfit)
         return complain(EX_UNAVAILABLE,
                         "%s:%d: no host could ever run this job, so none was started; "
