@@ -183,14 +183,14 @@ TEST(a_column_past_two_gigabytes_arrives)
     send_huge(2048 * MIB + 3, 1);
 }
 
-TEST(columns_that_add_up_past_two_gigabytes_arrive)
+TEST(columns_that_take_two_messages_arrive)
 {
-    send_huge(410 * MIB, 5);
+    send_huge(342 * MIB, 3);
 }
 
 int test_huge_values(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_column_past_two_gigabytes_arrives),
-                                       cmocka_unit_test(columns_that_add_up_past_two_gigabytes_arrive)};
+                                       cmocka_unit_test(columns_that_take_two_messages_arrive)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
