@@ -22,15 +22,17 @@ void report_pass(const char *way, size_t tile, double seconds, const heddle_view
 
 static void time_lapack(size_t size, size_t cpus, size_t passes)
 {
-    openblas_set_num_threads((int)cpus);
     heddle_view a = {allocate(size * size, sizeof(double)), size, size, size, sizeof(double)};
     int n = (int)size, *pivots = allocate(size, sizeof *pivots);
     for (size_t pass = 0; pass <= passes; pass++) {
         lu_generate(&a);
+        openblas_set_num_threads((int)cpus);
         double start = now();
         LAPACKE_dgetrf_work(LAPACK_COL_MAJOR, n, n, a.ptr, n, pivots);
+        double seconds = now() - start;
+        openblas_set_num_threads(1); /* So that the check rounds as it does for the others. */
         if (pass > 0)
-            report_pass("LAPACK", size, now() - start, &a, pivots);
+            report_pass("LAPACK", size, seconds, &a, pivots);
     }
     free(a.ptr);
     free(pivots);
