@@ -108,6 +108,8 @@ class Guests(unittest.TestCase):
         rank = "test ! -e /mine && echo $(hostname) $OMPI_COMM_WORLD_SIZE $HEDDLE_LEASED"
         Path("job").write_text(f"--count 2 -- sh -c '{rank}'\n")
         self.assertEqual(run(HEDDLE, "launch", "--hosts", "hosts.json", "job").stdout, "guest 1 0,1\n")
+        run(HEDDLE, "batch", "--hosts", "hosts.json", "job")
+        self.assertEqual(Path("job.logs/1.log").read_text(), "guest 0,1\n")
         run(HEDDLE, "vm", "down", "guest")
 
     def test_an_interrupt(self) -> None:
