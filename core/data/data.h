@@ -43,7 +43,8 @@ struct piece {
     struct box_node place;
     struct list covers;
 
-    struct usage *usage; /* Per GPU, once it has been in a shared block. Under the residency lock. */
+    struct usage *usage;  /* Per GPU, once it has been in a shared block. Under the residency lock. */
+    bool is_in_one_block; /* No other block has been given it since a GPU wrote it. Under the residency lock. */
 
     /* The host's copy, under the residency lock. An empty buffer's stamps are those of the tasks that used it. */
     bool is_on_host, is_discarded;

@@ -30,6 +30,7 @@ static void validate(struct cover *cover, int gpu, stamp risk)
 void replica_validate(struct replica replica, stamp risk)
 {
     const struct block *block = replica_block(replica);
+    replica.cover->piece->is_in_one_block = false;
     validate(replica.cover, replica.gpu->index, risk);
     if (block->is_shared)
         LIST_EACH (struct cover, cover, &replica.cover->piece->covers, of_piece)

@@ -279,8 +279,12 @@ struct fetch residency_retreat(struct data *data)
 
 static void take_over(struct replica replica)
 {
-    invalidate(replica.cover->piece);
+    struct piece *piece = replica.cover->piece;
+    if (piece->is_in_one_block && !piece->is_on_host && replica.cover->valid & device_bit(replica.gpu->index))
+        return; /* Nothing changes, and many handles may cover it. */
+    invalidate(piece);
     replica_validate(replica, 0);
+    piece->is_in_one_block = true;
 }
 
 struct fetch residency_hand_out(struct data *data, int mode)
