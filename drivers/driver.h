@@ -113,10 +113,11 @@ struct driver {
     enum driver_status (*allocate)(struct driver_device *device, size_t bytes, void **address);
     void (*free)(struct driver_device *device, void *address, size_t bytes);
 
-    /* Whose memory a byte is; and whether a stream of the program's can be ordered with the device's, which one of
-     * another context or under capture cannot. Both are NULL in a virtual driver. */
+    /* Whose memory a byte is; and a number that no other stream ever has, or 0 for a stream of the program's that
+     * cannot be ordered with the device's: one of another context, or under capture. Both are NULL in a virtual driver.
+     */
     enum whose (*locate)(struct driver_device *device, const void *address);
-    bool (*can_order)(struct driver_device *device, struct driver_stream *stream);
+    uint64_t (*identify)(struct driver_device *device, struct driver_stream *stream);
 
     /* Pins host memory for all devices. is_pinned() tells whether one pinned range, the program's too, covers it all.
      */

@@ -9,8 +9,10 @@
 
 #include <heddle/cuda.h>
 
-/* With the order lock, which it keeps only on success. `home` is NULL if all the data is the host's, or empty. */
-static heddle_status check_and_lock(heddle_stream stream, const heddle_access *args, size_t count, struct gpu **home)
+/* With the order lock, which it keeps only on success. `home` is NULL if all the data is the host's, or empty, and
+ * the stream's `identity` is set only on a real GPU. */
+static heddle_status check_and_lock(heddle_stream stream, const heddle_access *args, size_t count, struct gpu **home,
+                                    uint64_t *identity)
 {
     struct data *first;
     heddle_status status = args ? data_lock(args[0].data, &first) : fail(HEDDLE_INVALID, "the arguments are NULL");
@@ -35,7 +37,7 @@ static heddle_status check_and_lock(heddle_stream stream, const heddle_access *a
     else if (!status && sample && !is_real && stream)
         status = fail(HEDDLE_INVALID, "only data at home on a real GPU can be handed to a stream; register it with "
                                       "heddle_data_register_on(), or pass no stream");
-    else if (!status && is_real && !gpu->driver->can_order(gpu->device, (struct driver_stream *)stream))
+    else if (!status && is_real && !(*identity = gpu->driver->identify(gpu->device, (struct driver_stream *)stream)))
         status =
             fail(HEDDLE_INVALID, "the stream is being captured, or is not one of gpu %d, the data's home", gpu->index);
     if (status)
@@ -48,18 +50,21 @@ static heddle_runtime *runtime_of(const heddle_access *args)
     return ((struct slot *)handle_slot(args[0].data))->runtime;
 }
 
-/* A stamp that ends with the work on the program's stream so far. A failure loses the GPU, and so fails the stamp. */
-static stamp echo(struct gpu *gpu, struct driver_stream *programs)
+/* A stamp that ends with the work on the program's stream so far. A failure loses the GPU, and so fails the stamp.
+ * Stamps of one lane must end in order, so once two streams have work pending, the lane's own stream joins them. */
+static stamp mark_stream(struct gpu *gpu, struct driver_stream *programs, uint64_t identity)
 {
     const struct driver *driver = gpu->driver;
-    struct stream *stream = &gpu->streams[LANE_ECHO];
+    struct stream *lane = &gpu->streams[LANE_PROGRAM];
+    poke(&gpu->has_handed_in, true);
     lock_take(&gpu->runtime->residency);
-    if (!gpu_is_lost(gpu) &&
+    gpu->sole_stream = !stream_is_busy(lane) || gpu->sole_stream == identity ? identity : 0;
+    if (!gpu->sole_stream && !gpu_is_lost(gpu) &&
         (gpu->handed_in || gpu_did(gpu, driver->event_create(gpu->device, false, &gpu->handed_in))) &&
-        gpu_did(gpu, driver->record(gpu->device, programs, gpu->handed_in)))
-        gpu_did(gpu, driver->wait(gpu->device, stream->handle, gpu->handed_in));
-    stamp at = stream_stamp(stream, stream_tick(stream));
-    stream_mark(stream);
+        gpu_did(gpu, driver->record(gpu->device, programs, gpu->handed_in)) &&
+        gpu_did(gpu, driver->wait(gpu->device, lane->handle, gpu->handed_in)))
+        stream_hold(gpu, lane->handle, stream_stamp(lane, peek(&lane->issued)), &(uint64_t){0});
+    stamp at = stream_mark_other(lane, gpu->sole_stream ? programs : lane->handle);
     lock_give(&gpu->runtime->residency);
     worker_nudge(gpu->worker);
     return at;
@@ -68,11 +73,12 @@ static stamp echo(struct gpu *gpu, struct driver_stream *programs)
 heddle_status heddle_stream_hand_in(heddle_stream stream, const heddle_access *args, size_t count)
 {
     struct gpu *home;
-    heddle_status status = count ? check_and_lock(stream, args, count, &home) : HEDDLE_OK;
+    uint64_t identity = 0;
+    heddle_status status = count ? check_and_lock(stream, args, count, &home, &identity) : HEDDLE_OK;
     if (status || count == 0)
         return status;
     struct agent agent = {.runtime = runtime_of(args)};
-    stamp at = home && !home->driver->is_virtual ? echo(home, (struct driver_stream *)stream) : 0;
+    stamp at = identity ? mark_stream(home, (struct driver_stream *)stream, identity) : 0;
     for (size_t i = 0; !status && i < count; i++) {
         struct data *data = handle_slot(args[i].data);
         struct request request = {.desc = &(heddle_task_desc){HEDDLE_PARAMS(at)}};
@@ -125,8 +131,9 @@ static heddle_status take_turn(heddle_access arg, const struct gpu *home)
     return order_leave(&agent, status);
 }
 
-/* The stagers' lanes were waited for on the host. */
-static void hold_behind_tasks(struct driver_stream *programs, const heddle_access *args, size_t count, struct gpu *gpu)
+/* The stagers' lanes were waited for on the host, and a stream need not wait for itself. */
+static void hold_behind_tasks(struct driver_stream *programs, uint64_t identity, const heddle_access *args,
+                              size_t count, struct gpu *gpu)
 {
     uint64_t last[LANE_STAGED_IN] = {0}, room[LANES], waited;
     lock_take(&gpu->runtime->residency);
@@ -138,6 +145,8 @@ static void hold_behind_tasks(struct driver_stream *programs, const heddle_acces
         for (int lane = 0; lane < LANE_STAGED_IN; lane++)
             last[lane] = numbers[lane] > last[lane] ? numbers[lane] : last[lane];
     }
+    if (gpu->sole_stream == identity)
+        last[LANE_PROGRAM] = 0;
     lock_give(&gpu->runtime->residency);
     for (int lane = 0; lane < LANE_STAGED_IN; lane++)
         if (last[lane] > atomic_load(&gpu->streams[lane].ended))
@@ -153,7 +162,8 @@ static heddle_status hand_out_on_host(heddle_access arg)
 heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *args, size_t count)
 {
     struct gpu *home;
-    heddle_status status = count ? check_and_lock(stream, args, count, &home) : HEDDLE_OK;
+    uint64_t identity = 0;
+    heddle_status status = count ? check_and_lock(stream, args, count, &home, &identity) : HEDDLE_OK;
     if (status || count == 0)
         return status;
     lock_give(&runtime_of(args)->order);
@@ -166,8 +176,8 @@ heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *
     if (!home)
         return status;
     atomic_fetch_sub(&home->handing_out, 1);
-    if (!home->driver->is_virtual)
-        hold_behind_tasks((struct driver_stream *)stream, args, count, home);
+    if (identity)
+        hold_behind_tasks((struct driver_stream *)stream, identity, args, count, home);
     if (!status && gpu_is_lost(home))
         status = fail(HEDDLE_DEVICE_LOST, "the data's home is lost: %s", gpus_first_loss(home->runtime));
     return status;

@@ -46,12 +46,16 @@ struct gpu {
     /* Any thread may find that it is lost; its worker then gives up what was on it. */
     atomic_bool is_lost;
     atomic_uint_least64_t evictions;
+    atomic_bool has_handed_in;
     atomic_int handing_out; /* The program waits for tasks to be issued, so the window must not wait for the device. */
 
     struct stream streams[LANES];
-    struct stager stagers[2];       /* In, and out. */
-    struct driver_event *handed_in; /* On the program's stream. Under the residency lock, as is the pool. */
+    struct stager stagers[2]; /* In, and out. */
+
+    /* Under the residency lock. */
     struct pool pool;
+    struct driver_event *handed_in;
+    uint64_t sole_stream; /* The identity of the program's stream that all work in LANE_PROGRAM is from, or 0. */
 
     /* Its worker only. */
     bool is_abandoned, has_news;

@@ -27,7 +27,7 @@ void stream_close(struct stream *stream)
     free(stream->waited);
 }
 
-static void mark_locked(struct stream *stream)
+static void mark_locked(struct stream *stream, struct driver_stream *handle)
 {
     struct gpu *gpu = stream->gpu;
     uint64_t number = atomic_load(&stream->issued);
@@ -37,7 +37,7 @@ static void mark_locked(struct stream *stream)
     unsigned end = peek(&stream->end_mark) + (peek(&stream->end_mark) - peek(&stream->first_mark) < MARKS);
     struct mark *mark = &stream->marks[(end - 1) % MARKS];
     if ((mark->event || gpu_did(gpu, gpu->driver->event_create(gpu->device, false, &mark->event))) &&
-        gpu_did(gpu, gpu->driver->record(gpu->device, stream->handle, mark->event))) {
+        gpu_did(gpu, gpu->driver->record(gpu->device, handle, mark->event))) {
         mark->number = number;
         poke(&stream->marked, number);
         publish(&stream->end_mark, end);
@@ -49,8 +49,17 @@ void stream_mark(struct stream *stream)
     if (!stream->handle || peek(&stream->marked) == peek(&stream->issued))
         return;
     lock_take(&stream->lock);
-    mark_locked(stream);
+    mark_locked(stream, stream->handle);
     lock_give(&stream->lock);
+}
+
+stamp stream_mark_other(struct stream *stream, struct driver_stream *other)
+{
+    lock_take(&stream->lock);
+    stamp at = stream_stamp(stream, stream_tick(stream));
+    mark_locked(stream, other);
+    lock_give(&stream->lock);
+    return at;
 }
 
 stamp stream_hold(struct gpu *gpu, struct driver_stream *handle, stamp at, uint64_t *waited)
@@ -59,7 +68,7 @@ stamp stream_hold(struct gpu *gpu, struct driver_stream *handle, stamp at, uint6
     uint64_t number = stamp_number(at);
     lock_take(&source->lock);
     if (peek(&source->marked) < number)
-        mark_locked(source);
+        mark_locked(source, source->handle);
     unsigned next = peek(&source->first_mark);
     while (next != peek(&source->end_mark) && source->marks[next % MARKS].number < number)
         next++;

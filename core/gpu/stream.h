@@ -12,9 +12,9 @@ enum lane {
     COMPUTE_STREAMS = 4,
     LANE_IN = COMPUTE_STREAMS,
     LANE_OUT,
-    LANE_PEER_IN, /* Copies from GPUs, this one included. */
-    LANE_ECHO,    /* Only waits, for other GPUs' copies from this one and for the program's streams, so that all of a
-                   * block's stamps are local. */
+    LANE_PEER_IN,  /* Copies from GPUs, this one included. */
+    LANE_PEER_OUT, /* Only waits for other GPUs' copies from this one, so that all of a block's stamps are local. */
+    LANE_PROGRAM,  /* Stands for the program's own streams. */
     LANE_STAGED_IN,
     LANE_STAGED_OUT,
     LANES
@@ -86,6 +86,9 @@ void stream_close(struct stream *stream);
 
 /* Records an event after all that is on the stream, unless there is one. Any thread. */
 void stream_mark(struct stream *stream);
+
+/* Counts the work so far on another stream of the GPU as this one's next. It must come after all of this one's. */
+stamp stream_mark_other(struct stream *stream, struct driver_stream *other);
 
 /* Orders the stream's next work after `at`. Returns 0; or `at` if only the host can wait for it, and must. */
 stamp stream_wait(struct stream *stream, stamp at);

@@ -166,10 +166,10 @@ stamp transfer_across(struct replica from, struct replica to)
         arrive(to, stream, number, 0);
         return 0;
     }
-    struct stream *echo = &from.gpu->streams[LANE_ECHO];
+    struct stream *echo = &from.gpu->streams[LANE_PEER_OUT];
     if (stream_wait(echo, stream_stamp(stream, number))) /* The destination is lost, but may still do the copy. */
         to.gpu->driver->drain(to.gpu->device);
-    replica_use(from, LANE_ECHO, stream_tick(echo), false);
+    replica_use(from, LANE_PEER_OUT, stream_tick(echo), false);
     stream_mark(echo);
     worker_nudge(from.gpu->worker);
     arrive(to, stream, number, stream_stamp(echo, peek(&echo->issued)));

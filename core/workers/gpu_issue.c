@@ -184,7 +184,9 @@ static void launch(struct gpu *gpu, struct flight *first)
     if (task->flags & (TASK_REDUCES | TASK_COMBINES))
         reduction_begin(task, gpu->worker);
     bool is_long = account(gpu, first) > LONG_SECONDS || first->count > 1;
-    bool is_timed = task->model && (models_should_time(task->model, gpu->index + 1) || is_long);
+    /* Timed events delay a stream of the program's that waits for this one, so then only samples are timed. */
+    bool is_timed =
+        task->model && (models_should_time(task->model, gpu->index + 1) || (is_long && !peek(&gpu->has_handed_in)));
     struct timing *timing = is_timed || gpu->runtime->trace ? timing_begin(stream) : NULL;
     if (first->count > 1)
         upload_pointers(first);

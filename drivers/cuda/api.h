@@ -46,6 +46,7 @@
     X(stream_destroy, cuStreamDestroy, 4000)                                                                           \
     X(stream_query, cuStreamQuery, 2000)                                                                               \
     X(stream_context, cuStreamGetCtx, 9020)                                                                            \
+    X(stream_id, cuStreamGetId, 12000)                                                                                 \
     X(stream_is_capturing, cuStreamIsCapturing, 10000)                                                                 \
     X(stream_wait, cuStreamWaitEvent, 3020)                                                                            \
     X(event_create, cuEventCreate, 2000)                                                                               \

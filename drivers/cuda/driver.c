@@ -121,14 +121,19 @@ static enum whose locate(struct driver_device *device, const void *address)
 
 /* ---- Streams and events ---- */
 
-static bool can_order(struct driver_device *device, struct driver_stream *stream)
+static uint64_t identify(struct driver_device *opaque, struct driver_stream *stream)
 {
+    const struct cuda_device *device = cuda_device(opaque);
     CUcontext context = NULL;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    return CALL(device, stream_is_capturing((CUstream)stream, &capture)) == CUDA_SUCCESS &&
-           capture == CU_STREAM_CAPTURE_STATUS_NONE &&
-           CALL(device, stream_context((CUstream)stream, &context)) == CUDA_SUCCESS &&
-           context == cuda_device(device)->context;
+    unsigned long long id = 0;
+    bool pushed = cuda_enter(device);
+    bool is_good = device->api->stream_is_capturing((CUstream)stream, &capture) == CUDA_SUCCESS &&
+                   capture == CU_STREAM_CAPTURE_STATUS_NONE &&
+                   device->api->stream_context((CUstream)stream, &context) == CUDA_SUCCESS &&
+                   context == device->context && device->api->stream_id((CUstream)stream, &id) == CUDA_SUCCESS;
+    cuda_leave(device, pushed);
+    return is_good ? id + 1 : 0;
 }
 
 static enum driver_status stream_create(struct driver_device *device, struct driver_stream **stream)
@@ -245,7 +250,7 @@ const struct driver cuda_driver = {
     .allocate = allocate,
     .free = free_memory,
     .locate = locate,
-    .can_order = can_order,
+    .identify = identify,
     .pin = pin,
     .unpin = unpin,
     .is_pinned = is_pinned,

@@ -53,11 +53,11 @@ static void send_round(size_t pitch)
 {
     enum { WIDTH = 3, HOPS = 4 };
     char text[] = "abc-def|.......";
-    struct copy_end stops[HOPS + 1] = {{NULL, text, 4},
-                                       {devices[0], NULL, pitch},
-                                       {devices[0], NULL, 5},
-                                       {devices[1], NULL, pitch},
-                                       {NULL, text + 8, 4}};
+    struct copy_end stops[HOPS + 1] = {{NULL, text, 4, false},
+                                       {devices[0], NULL, pitch, false},
+                                       {devices[0], NULL, 5, false},
+                                       {devices[1], NULL, pitch, false},
+                                       {NULL, text + 8, 4, false}};
     GOOD(pin(devices[0], text, sizeof text));
     for (int i = 1; i <= HOPS; i++) {
         struct driver_device *device = stops[i < HOPS ? i : i - 1].device;

@@ -31,7 +31,7 @@ static void expect_at_home(uint32_t value)
 
 static heddle_stream stream(void)
 {
-    return rig->is_real ? twins_stream() : NULL;
+    return rig->is_real ? twins_stream(false) : NULL;
 }
 
 /* The program's own work on the data. */
@@ -166,6 +166,22 @@ TEST(a_hand_off_never_waits_for_the_device)
     expect_at_home(204);
 }
 
+TEST(a_hand_in_from_a_second_stream_does_not_hide_the_first)
+{
+    START(A_CARD);
+    heddle_data *x = resident(0);
+    int *gate = twins_gate();
+    OK(heddle_task_wait(add(x, 0, gpu(0))));
+    *gate = 0;
+    add_on_stream(1, gate);
+    OK(HAND_IN(x, HEDDLE_READ_WRITE));
+    OK(heddle_stream_hand_in(twins_stream(true), &(heddle_access){x, HEDDLE_READ}, 1));
+    heddle_task *after = add(x, 1, gpu(0));
+    EXPECT(HEDDLE_TIMEOUT, heddle_task_wait_for(after, 0.02));
+    *(volatile int *)gate = 1;
+    EXPECT_ALL(x, 2);
+}
+
 TEST(a_hand_out_reports_a_failed_writer_and_a_write_makes_the_data_good)
 {
     START(A_GPU);
@@ -249,6 +265,7 @@ int test_homes(void)
         CASE(data_goes_back_and_forth_between_a_stream_and_every_worker),
         CASE(memory_that_was_handed_out_can_be_registered_again_at_once),
         CASE(a_hand_off_never_waits_for_the_device),
+        CASE(a_hand_in_from_a_second_stream_does_not_hide_the_first),
         CASE(a_hand_out_reports_a_failed_writer_and_a_write_makes_the_data_good),
         CASE(for_host_data_the_thread_stands_in_for_the_stream),
         CASE(bad_homes_and_hand_offs_are_refused),

@@ -27,8 +27,9 @@ void twins_copy(void *to, const void *from, size_t bytes)
     (void)to, (void)from, (void)bytes;
 }
 
-heddle_stream twins_stream(void)
+heddle_stream twins_stream(bool is_second)
 {
+    (void)is_second;
     return NULL;
 }
 

@@ -101,9 +101,10 @@ void twins_copy(void *to, const void *from, size_t bytes)
     cudaStreamSynchronize(cudaStreamPerThread);
 }
 
-heddle_stream twins_stream(void)
+heddle_stream twins_stream(bool is_second)
 {
-    static cudaStream_t stream;
+    static cudaStream_t streams[2];
+    cudaStream_t &stream = streams[is_second];
     if (stream == nullptr)
         cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
     return stream;

@@ -26,7 +26,7 @@ int *twins_gate(void);
 void *twins_allocate(size_t bytes);
 void twins_free(void *memory);
 void twins_copy(void *to, const void *from, size_t bytes);
-heddle_stream twins_stream(void);
+heddle_stream twins_stream(bool is_second);
 
 /* With a `gate`, the kernel first waits until that is not 0. */
 int twin_basic(heddle_stream stream, const struct basic *basic, const int *gate, struct verdict verdict);
