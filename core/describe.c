@@ -59,6 +59,11 @@ heddle_status heddle_link_describe_sized(heddle_runtime *runtime, int from, int 
     return sized_write(info, size, &ours, sizeof ours, "heddle_link_info");
 }
 
+double heddle_now(const heddle_runtime *runtime)
+{
+    return runtime ? runtime_now(runtime) : 0;
+}
+
 heddle_status heddle_counters_read_sized(heddle_runtime *runtime, heddle_counters *counters, size_t size)
 {
     heddle_status status = runtime_check(runtime);
@@ -68,8 +73,7 @@ heddle_status heddle_counters_read_sized(heddle_runtime *runtime, heddle_counter
     heddle_counters ours = {.submitted = atomic_load(&runtime->submitted),
                             .pending = pending,
                             .refused = peek(&runtime->refused),
-                            .buffers = peek(&runtime->buffer_count),
-                            .seconds = runtime_now(runtime)};
+                            .buffers = peek(&runtime->buffer_count)};
     lock_take(&runtime->failures.lock);
     ours.failed = runtime->failures.failed_tasks;
     ours.cancelled = runtime->failures.cancelled_tasks;

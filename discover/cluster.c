@@ -78,7 +78,7 @@ static void fill_in(heddle_host *known, const heddle_host *host)
 {
     known->cores = known->cores ? known->cores : host->cores;
     known->memory = known->memory ? known->memory : host->memory;
-    known->link = known->link > 0 ? known->link : host->link;
+    known->network_bandwidth = known->network_bandwidth > 0 ? known->network_bandwidth : host->network_bandwidth;
     known->is_local |= host->is_local;
 }
 
@@ -133,14 +133,14 @@ heddle_cluster *cluster_create(const heddle_filter *filters, size_t filter_count
     return cluster;
 }
 
-size_t heddle_cluster_size(const heddle_cluster *cluster)
+size_t heddle_cluster_host_count(const heddle_cluster *cluster)
 {
     return cluster ? (size_t)cluster->members.count : 0;
 }
 
 const heddle_host *heddle_cluster_host(const heddle_cluster *cluster, size_t index)
 {
-    return index < heddle_cluster_size(cluster) ? &cluster->members.items[index].host : NULL;
+    return index < heddle_cluster_host_count(cluster) ? &cluster->members.items[index].host : NULL;
 }
 
 const char *heddle_cluster_warning(const heddle_cluster *cluster, size_t index)

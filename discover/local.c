@@ -62,10 +62,10 @@ heddle_status add_local_host(heddle_cluster *cluster, const heddle_host_gpu *gpu
                         .session = "local",
                         .cores = count_cores(),
                         .memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
-                        .link = fastest_link(),
+                        .network_bandwidth = fastest_link(),
                         .is_local = true,
                         .gpu_count = count};
-    for (size_t i = heddle_cluster_size(cluster); i-- > 0;)
+    for (size_t i = heddle_cluster_host_count(cluster); i-- > 0;)
         if (heddle_cluster_host(cluster, i)->is_local)
             host.name = heddle_cluster_host(cluster, i)->name;
     if (!is_plain_word(host.name, ""))
@@ -92,8 +92,8 @@ heddle_status discover_cuda(heddle_cluster *cluster, double seconds)
                                         .memory = card->memory,
                                         .speed = card->speed,
                                         .leased = leased_share(card),
-                                        .host_link = card->host_bandwidth,
-                                        .peer_link = card->peer_bandwidth,
+                                        .host_bandwidth = card->host_bandwidth,
+                                        .peer_bandwidth = card->peer_bandwidth,
                                         .is_virtual = card->is_virtual,
                                         .port = -1};
     status = add_local_host(cluster, gpus, count);

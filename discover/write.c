@@ -54,8 +54,8 @@ static json_t *gpu_json(const heddle_host_gpu *gpu)
         put(&object, "sm", json_sprintf("%d.%d", gpu->sm / 10, gpu->sm % 10));
     put_bytes(&object, "memory", gpu->memory);
     put_real(&object, "speed", gpu->speed);
-    put_rate(&object, "host_link", gpu->host_link);
-    put_rate(&object, "peer_link", gpu->peer_link);
+    put_rate(&object, "host_link", gpu->host_bandwidth);
+    put_rate(&object, "peer_link", gpu->peer_bandwidth);
     put_real(&object, "leased", gpu->leased);
     if (gpu->is_virtual)
         put(&object, "virtual", json_true());
@@ -83,7 +83,7 @@ static json_t *host_json(const heddle_host *host)
     json_t *object = json_pack("{ssss}", "name", host->name, "session", host->session);
     put_integer(&object, "cores", host->cores, 0);
     put_bytes(&object, "memory", host->memory);
-    put_rate(&object, "link", host->link);
+    put_rate(&object, "link", host->network_bandwidth);
     json_t *ssh = ssh_json(host);
     if (ssh && json_object_size(ssh) == 0)
         json_decref(ssh);
@@ -106,7 +106,7 @@ heddle_status heddle_cluster_write(const heddle_cluster *cluster, FILE *stream)
         return heddle_fail(HEDDLE_INVALID, "the cluster or the stream to write it to is NULL");
     errno = ENOMEM;
     bool is_written = fputs("{\"version\": 1, \"hosts\": [", stream) != EOF;
-    for (size_t i = 0; is_written && i < heddle_cluster_size(cluster); i++) {
+    for (size_t i = 0; is_written && i < heddle_cluster_host_count(cluster); i++) {
         json_t *host = host_json(heddle_cluster_host(cluster, i));
         is_written = host && fputs(i > 0 ? ",\n  " : "\n  ", stream) != EOF &&
                      json_dumpf(host, stream, JSON_REAL_PRECISION(12)) == 0;

@@ -60,7 +60,7 @@ static heddle_runtime *start(const struct machine *machine, const char *policy)
     heddle_simulated_gpu gpus[MOST_GPUS];
     heddle_simulated_link links[(MOST_GPUS + 1) * MOST_GPUS];
     char models[MOST_FAMILIES][32];
-    heddle_simulation simulation = {.cpus = HEDDLE_NONE, .gpus = gpus, .links = links, .duration = real};
+    heddle_simulation_desc simulation = {.cpus = HEDDLE_NONE, .gpus = gpus, .links = links, .duration = real};
     for (size_t i = 0; i < machine->family_count; i++) {
         struct family family = machine->families[i];
         snprintf(models[i], sizeof models[i], "GPU of speed %g", family.speed);
@@ -103,7 +103,7 @@ static double makespan(const struct graph *graph, const struct machine *machine,
                .params = &node, .params_size = sizeof(const struct node *));
     }
     check(heddle_wait_all(runtime));
-    double seconds = heddle_simulate_now(runtime);
+    double seconds = heddle_now(runtime);
     check(heddle_stop(runtime));
     free((void *)data);
     return seconds;

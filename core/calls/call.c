@@ -42,7 +42,7 @@ static heddle_kernel *find_kernel(const heddle_runtime *runtime, const char *sig
 /* Threads that race to make the same kernel each make one, which does no harm. */
 static heddle_status provide_kernel(heddle_runtime *runtime, const heddle_call_desc *desc, heddle_kernel **kernel)
 {
-    const heddle_needs needs = desc->needs ? *desc->needs : (heddle_needs){0};
+    const heddle_needs needs = desc->needs;
     lock_take(&runtime->order);
     heddle_status status = recording_forbids(runtime, "a call");
     *kernel = find_kernel(runtime, desc->signature, &needs);
@@ -141,6 +141,6 @@ heddle_status heddle_call_sized(heddle_runtime *runtime, const heddle_call_desc 
         return status;
     if (!(status = submit_call(runtime, &ours, NULL)))
         status = heddle_group_wait(ours.group);
-    heddle_group_release(ours.group);
+    heddle_group_destroy(ours.group);
     return status;
 }

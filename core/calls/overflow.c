@@ -63,17 +63,18 @@ heddle_status heddle_overflow_set_limit(heddle_overflow *overflow, int limit)
     return status;
 }
 
-heddle_status heddle_overflow_read_sized(const heddle_overflow *overflow, heddle_overflow_totals *totals, size_t size)
+heddle_status heddle_overflow_counters_read_sized(const heddle_overflow *overflow, heddle_overflow_counters *totals,
+                                                  size_t size)
 {
     heddle_status status = check_given(overflow);
     if (status)
         return status;
-    heddle_overflow_totals ours = {.gpu_tasks = atomic_load(&overflow->gpu_tasks),
-                                   .in_flight = atomic_load(&overflow->holders) - 1,
-                                   .limit = atomic_load(&overflow->limit)};
+    heddle_overflow_counters ours = {.gpu_tasks = atomic_load(&overflow->gpu_tasks),
+                                     .in_flight = atomic_load(&overflow->holders) - 1,
+                                     .limit = atomic_load(&overflow->limit)};
     ours.tasks = ours.gpu_tasks + atomic_load(&overflow->cpu_tasks);
     ours.gpu_share = ours.tasks > 0 ? (double)ours.gpu_tasks / (double)ours.tasks : 0;
-    return sized_write(totals, size, &ours, sizeof ours, "heddle_overflow_totals");
+    return sized_write(totals, size, &ours, sizeof ours, "heddle_overflow_counters");
 }
 
 /* What would do for only one of the two ways is refused for both, so that no error depends on the load. */

@@ -210,7 +210,7 @@ heddle_status heddle_kernel_create_plain_sized(heddle_runtime *runtime, const he
                                         .cuda = ours.cuda     ? call_function
                                                 : is_launched ? launch_function
                                                               : NULL,
-                                        .needs = ours.needs ? *ours.needs : (heddle_needs){0},
+                                        .needs = ours.needs,
                                         .context = plain,
                                         .version = ours.version,
                                         .holds_successors = ours.holds_successors,

@@ -81,7 +81,7 @@ heddle_status heddle_group_cancel(heddle_group *group)
     return HEDDLE_OK;
 }
 
-void heddle_group_release(heddle_group *group)
+void heddle_group_destroy(heddle_group *group)
 {
     struct group *ours = handle_slot(group);
     if (!handle_is_live(group) || group_lock(group))

@@ -212,7 +212,7 @@ heddle_status wait_throttled(heddle_runtime *runtime)
         window = 2 * wait_count_pending(runtime) > window ? 2 * wait_count_pending(runtime) : window;
     }
     uint64_t retired = atomic_load(&runtime->retired);
-    if (atomic_load(&runtime->submitted) - retired >= cap)
+    if (atomic_load(&runtime->submitted) - retired >= cap && wait_count_pending(runtime) >= cap)
         return fail(HEDDLE_LIMIT,
                     "%zu tasks are pending and submit cannot wait for them here; release what they wait for, submit "
                     "fewer from inside tasks, or raise pending_cap",

@@ -130,7 +130,7 @@ heddle_status heddle_calibrate_links(heddle_runtime *runtime)
 
 /* ---- Kernels ---- */
 
-static heddle_status sweep_point(heddle_runtime *runtime, const heddle_sweep *sweep, heddle_sweep_result *result)
+static heddle_status sweep_point(heddle_runtime *runtime, const heddle_sweep_desc *sweep, heddle_sweep_result *result)
 {
     struct kernel_model *model = sweep->kernel->model;
     int device = describe(result->worker).gpu + 1;
@@ -167,7 +167,7 @@ static bool stands_for_its_model(heddle_runtime *runtime, int index)
     return !info.is_lost;
 }
 
-static heddle_status sweep_all(heddle_runtime *runtime, const heddle_sweep *sweep, size_t *unstable)
+static heddle_status sweep_all(heddle_runtime *runtime, const heddle_sweep_desc *sweep, size_t *unstable)
 {
     heddle_status outcome = HEDDLE_NO_WORKER;
     for (int index = 0; index < runtime_worker_count(runtime); index++) {
@@ -187,17 +187,17 @@ static heddle_status sweep_all(heddle_runtime *runtime, const heddle_sweep *swee
     return outcome;
 }
 
-heddle_status heddle_calibrate_kernel_sized(heddle_runtime *runtime, const heddle_sweep *given, size_t size,
+heddle_status heddle_calibrate_kernel_sized(heddle_runtime *runtime, const heddle_sweep_desc *given, size_t size,
                                             size_t *unstable)
 {
-    heddle_sweep sweep;
-    heddle_status status = sized_read(&sweep, sizeof sweep, given, size, "heddle_sweep");
+    heddle_sweep_desc sweep;
+    heddle_status status = sized_read(&sweep, sizeof sweep, given, size, "heddle_sweep_desc");
     if (status != HEDDLE_OK)
         return status;
     if (!sweep.kernel || sweep.kernel->runtime != runtime || !sweep.submit || !sweep.sizes || sweep.size_count == 0)
-        return fail(HEDDLE_INVALID, "a heddle_sweep needs a kernel of this runtime, sizes and a submit function");
+        return fail(HEDDLE_INVALID, "a heddle_sweep_desc needs a kernel of this runtime, sizes and a submit function");
     if (!(sweep.seconds >= 0))
-        return fail(HEDDLE_INVALID, "the heddle_sweep has a negative or NaN time limit; give 0 for the default");
+        return fail(HEDDLE_INVALID, "the heddle_sweep_desc has a negative or NaN time limit; give 0 for the default");
     status = prepare(runtime);
     if (status != HEDDLE_OK)
         return status;

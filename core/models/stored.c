@@ -151,14 +151,14 @@ static bool describe_folders(heddle_store *store)
     return true;
 }
 
-heddle_status heddle_store_open_sized(const heddle_store_query *given, size_t size, heddle_store **opened)
+heddle_status heddle_store_read_sized(const heddle_store_query *given, size_t size, heddle_store **opened)
 {
     heddle_store_query query = {0};
     heddle_status status = given ? sized_read(&query, sizeof query, given, size, "heddle_store_query") : HEDDLE_OK;
     if (status != HEDDLE_OK)
         return status;
     if (!opened)
-        return fail(HEDDLE_INVALID, "heddle_store_open() has nowhere to put the store; pass a pointer's address");
+        return fail(HEDDLE_INVALID, "heddle_store_read() has nowhere to put the store; pass a pointer's address");
     if (query.kernel && query.only_links)
         return fail(HEDDLE_INVALID, "the query asks both for a kernel and for links only; drop one of the two");
     heddle_config config = {.home = query.home, .tag = query.tag};
@@ -175,14 +175,14 @@ heddle_status heddle_store_open_sized(const heddle_store_query *given, size_t si
         add_root(store, false, &query);
     add_root(store, true, &query);
     if (store->lacks_memory || !describe_folders(store)) {
-        heddle_store_close(store);
+        heddle_store_free(store);
         return fail_no_memory("the stored models");
     }
     *opened = store;
     return HEDDLE_OK;
 }
 
-void heddle_store_close(heddle_store *store)
+void heddle_store_free(heddle_store *store)
 {
     if (!store)
         return;
@@ -217,7 +217,7 @@ const char *heddle_store_warning(const heddle_store *store, size_t index)
 heddle_status heddle_store_reset(const heddle_store *store)
 {
     if (!store)
-        return fail(HEDDLE_INVALID, "heddle_store_reset() was given no store; get one from heddle_store_open()");
+        return fail(HEDDLE_INVALID, "heddle_store_reset() was given no store; get one from heddle_store_read()");
     heddle_status status = HEDDLE_OK;
     for (size_t i = 0; i < store->folder_count; i++) {
         const struct folder *folder = &store->folders[i];

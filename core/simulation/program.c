@@ -66,11 +66,6 @@ heddle_status simulation_wait(heddle_runtime *runtime, const struct wait *wait)
     return fail(HEDDLE_TIMEOUT, "still waiting after %g simulated s; heddle_dump() shows for what", wait->seconds);
 }
 
-double heddle_simulate_now(const heddle_runtime *runtime)
-{
-    return runtime ? runtime_now(runtime) : 0;
-}
-
 heddle_status heddle_simulate_idle(heddle_runtime *runtime, double seconds)
 {
     heddle_status status = runtime_check(runtime);

@@ -8,7 +8,7 @@
 
 #define INNER_BANDWIDTH 500e9 /* Within one GPU. */
 
-static heddle_status take_gpus(struct machine *machine, const heddle_simulation *wanted)
+static heddle_status take_gpus(struct machine *machine, const heddle_simulation_desc *wanted)
 {
     if (wanted->gpu_count > HEDDLE_MAX_GPUS)
         return fail(HEDDLE_LIMIT, "the simulation has %zu GPUs, past the limit of %d; list fewer", wanted->gpu_count,
@@ -64,7 +64,8 @@ static void fill_in_links(struct simulation *simulation)
         }
 }
 
-static heddle_status build_machine(struct simulation *simulation, const char *path, const heddle_simulation *wanted)
+static heddle_status build_machine(struct simulation *simulation, const char *path,
+                                   const heddle_simulation_desc *wanted)
 {
     heddle_status status = path ? machine_read(path, &simulation->machine) : take_gpus(&simulation->machine, wanted);
     for (size_t i = 0; !status && !path && i < wanted->link_count; i++)
@@ -74,14 +75,16 @@ static heddle_status build_machine(struct simulation *simulation, const char *pa
 }
 
 heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t config_size,
-                                          const heddle_simulation *simulation, size_t size, heddle_runtime **runtime)
+                                          const heddle_simulation_desc *simulation, size_t size,
+                                          heddle_runtime **runtime)
 {
     if (runtime)
         *runtime = NULL;
     heddle_config given = {0};
-    heddle_simulation wanted = {0};
+    heddle_simulation_desc wanted = {0};
     heddle_status status = config ? sized_read(&given, sizeof given, config, config_size, "heddle_config") : HEDDLE_OK;
-    if (status || (simulation && (status = sized_read(&wanted, sizeof wanted, simulation, size, "heddle_simulation"))))
+    if (status ||
+        (simulation && (status = sized_read(&wanted, sizeof wanted, simulation, size, "heddle_simulation_desc"))))
         return status;
     given.models = HEDDLE_MODELS_PRIVATE;
     given.split = 1;

@@ -182,11 +182,6 @@ bool heddle_sched_has_room(const heddle_worker *worker)
     return peek(&worker->room) > (int)(peek(&worker->queue.placed) - taken);
 }
 
-double heddle_sched_now(const heddle_runtime *runtime)
-{
-    return runtime_now(runtime);
-}
-
 double heddle_sched_ready_at(const heddle_sched_task *task)
 {
     heddle_runtime *runtime = task_runtime(core_task(task));

@@ -34,8 +34,8 @@ int main(void)
         check(heddle_overflow_execute(overflow, &task, finished, succeeded));
     }
     check(heddle_wait_all(runtime));
-    heddle_overflow_totals totals;
-    check(heddle_overflow_read(overflow, &totals));
+    heddle_overflow_counters totals;
+    check(heddle_overflow_counters_read(overflow, &totals));
     heddle_overflow_destroy(overflow);
 
     check(heddle_stop(runtime));

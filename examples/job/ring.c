@@ -1,13 +1,13 @@
 /* An MPI program that declares its own job: four solvers with a GPU each pass a sum round a ring, and a writer with no
  * GPU prints it. Run it with `heddle launch ./ring`. */
 #include <heddle/heddle.h>
-#include <heddle/job.h>
+#include <heddle/ranks.h>
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
 
-HEDDLE_JOB("--name solver --ranks 4 --sm 7.0 --memory 1GB --talk ring=10\n"
-           "--name writer --talk writer:solver[0]");
+HEDDLE_RANKS("--name solver --ranks 4 --sm 7.0 --memory 1GB --talk ring=10\n"
+             "--name writer --talk writer:solver[0]");
 
 static int count_gpus(void)
 {

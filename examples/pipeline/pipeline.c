@@ -150,7 +150,7 @@ struct tally pipeline_finish(struct pipeline *pipeline)
 {
     for (struct slot *slot = pipeline->slots; slot < pipeline->slots + FRAMES_IN_FLIGHT; slot++) {
         empty(pipeline, slot);
-        heddle_group_release(slot->group);
+        heddle_group_destroy(slot->group);
     }
     check(heddle_data_unregister(pipeline->histogram));
     struct tally tally = pipeline->tally;

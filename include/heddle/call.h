@@ -151,9 +151,9 @@ typedef struct heddle_call_desc {
     size_t params_size;
     /** Default: the first GPU to have room and no call, and then the call is in no order with others. */
     heddle_worker *worker;
-    const heddle_needs *needs; /**< What that GPU must meet. */
-    void *result;              /**< If not NULL, gets what the function returns, in the signature's type. */
-    heddle_worker **ran_on;    /**< If not NULL, gets the worker. Both are written before the call is done. */
+    heddle_needs needs;     /**< What that GPU must meet. */
+    void *result;           /**< If not NULL, gets what the function returns, in the signature's type. */
+    heddle_worker **ran_on; /**< If not NULL, gets the worker. Both are written before the call is done. */
     heddle_callback callback;
     void *callback_argument;
     heddle_group *group; /**< For heddle_call_async() alone. */
@@ -193,8 +193,8 @@ typedef struct heddle_plain_desc {
     /** Default: in x and y, enough blocks to cover the rows and the columns of argument `covers`; in z, 1. */
     unsigned grid[3];
     size_t covers;
-    size_t shared_bytes;       /**< Dynamic shared memory of each block. */
-    const heddle_needs *needs; /**< This and the rest are as in heddle_kernel_desc. */
+    size_t shared_bytes; /**< Dynamic shared memory of each block. */
+    heddle_needs needs;  /**< This and the rest are as in heddle_kernel_desc. */
     unsigned version;
     bool holds_successors;
     bool is_capturable;

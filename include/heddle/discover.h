@@ -29,15 +29,15 @@ typedef enum heddle_display_flag {
 
 typedef struct heddle_host_gpu {
     const char *type; /**< "CUDA" if it runs tasks, as a virtual GPU does too. A display is "GLX", "CGL" or "WGL…". */
-    const char *model; /**< One line of UTF-8. */
-    const char *uuid;  /**< Made of the characters that a host's name may have, and `/`. */
-    int device;        /**< The card's `index` in heddle/lease.h, or the X screen; -1 if unknown. */
-    int sm;            /**< Ten times the SM version. */
-    size_t memory;     /**< Bytes. */
-    double speed;      /**< Nominal, relative to one CPU core. */
-    double leased;     /**< The share of it that was leased: 0 if it was free, 1 if it was all taken. */
-    double host_link;  /**< Nominal bytes per second between it and the host. */
-    double peer_link;  /**< Likewise to the host's other GPUs; 0 if copies go through the host. */
+    const char *model;     /**< One line of UTF-8. */
+    const char *uuid;      /**< Made of the characters that a host's name may have, and `/`. */
+    int device;            /**< The card's `index` in heddle/lease.h, or the X screen; -1 if unknown. */
+    int sm;                /**< Ten times the SM version. */
+    size_t memory;         /**< Bytes. */
+    double speed;          /**< Nominal, relative to one CPU core. */
+    double leased;         /**< The share of it that was leased: 0 if it was free, 1 if it was all taken. */
+    double host_bandwidth; /**< Nominal bytes per second between it and the host. */
+    double peer_bandwidth; /**< Likewise to the host's other GPUs; 0 if copies go through the host. */
     bool is_virtual;
     int port;                /**< The X display's number; -1 if there is none. */
     int x, y, width, height; /**< A display's viewport, in pixels. */
@@ -50,9 +50,9 @@ typedef struct heddle_host {
     const char *name;
     const char *session; /**< A label to filter on: "default" unless one was given, "local" if it is not announced. */
     int cores;
-    size_t memory; /**< Bytes of host memory. */
-    double link;   /**< Bytes per second of its fastest network link. */
-    bool is_local; /**< It has this machine's name, or was announced from this machine. */
+    size_t memory;            /**< Bytes of host memory. */
+    double network_bandwidth; /**< Bytes per second of its fastest network link. */
+    bool is_local;            /**< It has this machine's name, or was announced from this machine. */
     const heddle_host_gpu *const *gpus;
     size_t gpu_count;
     /* How ssh reaches it, as for a virtual machine; "" or 0 leaves ssh's own choice. Only a file can set these. */
@@ -113,7 +113,7 @@ static inline heddle_status heddle_discover(const heddle_discover_desc *desc, he
     return heddle_discover_sized(desc, sizeof *desc, cluster);
 }
 
-HEDDLE_API size_t heddle_cluster_size(const heddle_cluster *cluster);
+HEDDLE_API size_t heddle_cluster_host_count(const heddle_cluster *cluster);
 
 /** NULL past the last. A file's hosts come in its order, then the network's by name, then this machine. */
 HEDDLE_API const heddle_host *heddle_cluster_host(const heddle_cluster *cluster, size_t index);

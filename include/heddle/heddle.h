@@ -3,6 +3,11 @@
  * Submit tasks in sequential order and say what each reads and writes. Whatever the scheduler and the devices, the
  * result is that of running them one by one in that order.
  *
+ * Names say what a call does: `_create` and `_destroy` make and free a handle; `_release` ends a claim on something;
+ * `_read` takes a snapshot, and `_free` frees one that is not a struct of the caller's; `_for` takes a timeout in
+ * seconds. A `_sized` function is what the inline one beside it calls, with the sizes of its structs, so that they can
+ * grow.
+ *
  * In every descriptor, zero means the default. Unless its comment says otherwise, any thread may make a call, also from
  * inside a task or a callback. Calls that wait are the exception: there they return HEDDLE_INVALID. So does a wait that
  * depends on the caller's own acquire, and so do a NULL or stale handle and any use of a runtime in a forked child. */
@@ -159,6 +164,9 @@ static inline heddle_status heddle_wait_all(heddle_runtime *runtime)
 /** Cancels every task submitted so far that has not started. Does not wait. */
 HEDDLE_API heddle_status heddle_cancel_all(heddle_runtime *runtime);
 
+/** Seconds since the start. In a simulation they are virtual. */
+HEDDLE_API double heddle_now(const heddle_runtime *runtime);
+
 /** Since the start. While tasks run, each figure is right for some moment of the call. */
 typedef struct heddle_counters {
     uint64_t submitted; /**< With the tasks that Heddle adds for unregistrations, reductions and hints. */
@@ -167,7 +175,6 @@ typedef struct heddle_counters {
     uint64_t cancelled;
     uint64_t refused; /**< Submits that said HEDDLE_BUSY. */
     uint64_t buffers; /**< Registered or temporary, now. */
-    double seconds;
 } heddle_counters;
 
 HEDDLE_API heddle_status heddle_counters_read_sized(heddle_runtime *runtime, heddle_counters *counters, size_t size);
@@ -432,6 +439,11 @@ HEDDLE_API heddle_status heddle_data_acquire_async(heddle_data *data, heddle_mod
                                                    void *argument, heddle_hold **hold);
 HEDDLE_API heddle_status heddle_hold_wait_for(heddle_hold *hold, double seconds);
 
+static inline heddle_status heddle_hold_wait(heddle_hold *hold)
+{
+    return heddle_hold_wait_for(hold, HEDDLE_FOREVER);
+}
+
 /** Ends the deferred task or the acquire; or gives the acquire up if it has not been granted yet. */
 HEDDLE_API heddle_status heddle_hold_release(heddle_hold *hold);
 
@@ -520,6 +532,22 @@ typedef struct heddle_task_desc {
 /** In a heddle_task_desc: the variable that holds the parameters. */
 #define HEDDLE_PARAMS(variable) .params = &(variable), .params_size = sizeof(variable)
 
+/* A descriptor as the library reads it: in C++, with `arg_list` moved into `args`, in a copy that lasts for the call.
+ */
+#ifdef __cplusplus
+static inline const heddle_task_desc *heddle_unlisted_(const heddle_task_desc *desc, heddle_task_desc &&copy = {})
+{
+    if (desc == nullptr || desc->arg_list.size() == 0)
+        return desc;
+    copy = *desc;
+    copy.args = desc->arg_list.begin();
+    copy.arg_count = desc->arg_list.size();
+    return &copy;
+}
+#else
+#define heddle_unlisted_(desc) (desc)
+#endif
+
 HEDDLE_API heddle_status heddle_submit_sized(const heddle_task_desc *desc, size_t size, size_t access_size,
                                              heddle_task **task);
 
@@ -528,15 +556,7 @@ HEDDLE_API heddle_status heddle_submit_sized(const heddle_task_desc *desc, size_
  *  and the callback is not called. An input whose writer failed is no error here: the task is cancelled. */
 static inline heddle_status heddle_submit(const heddle_task_desc *desc, heddle_task **task)
 {
-#ifdef __cplusplus
-    if (desc != nullptr && desc->arg_list.size() != 0) {
-        heddle_task_desc listed = *desc;
-        listed.args = desc->arg_list.begin();
-        listed.arg_count = desc->arg_list.size();
-        return heddle_submit_sized(&listed, sizeof listed, sizeof(heddle_access), task);
-    }
-#endif
-    return heddle_submit_sized(desc, sizeof *desc, sizeof(heddle_access), task);
+    return heddle_submit_sized(heddle_unlisted_(desc), sizeof *desc, sizeof(heddle_access), task);
 }
 
 /** Waits for the task and its callback, for at most @p seconds, and returns its final status.
@@ -573,7 +593,7 @@ HEDDLE_API heddle_status heddle_group_cancel(heddle_group *group);
 
 /** Frees the handle; the tasks go on, and what the group has not reported goes to heddle_wait_all(). A NULL or stale
  *  handle is ignored. */
-HEDDLE_API void heddle_group_release(heddle_group *group);
+HEDDLE_API void heddle_group_destroy(heddle_group *group);
 
 #ifdef __cplusplus
 }

@@ -343,7 +343,7 @@ class runtime
     {
         heddle_group *made = nullptr;
         heddle::check(heddle_group_create(get(), &made));
-        return {made, {handle_, heddle_group_release}};
+        return {made, {handle_, heddle_group_destroy}};
     }
 
     /** Submits @p function, which takes a view of each argument; after a heddle_stream, if it is for CUDA. It returns

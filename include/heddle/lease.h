@@ -117,6 +117,11 @@ static inline heddle_status heddle_lease_acquire(const heddle_lease_desc *desc, 
 HEDDLE_API heddle_status heddle_lease_request(const heddle_lease_desc *desc, heddle_lease **lease);
 HEDDLE_API heddle_status heddle_lease_wait_for(heddle_lease *lease, double seconds);
 
+static inline heddle_status heddle_lease_wait(heddle_lease *lease)
+{
+    return heddle_lease_wait_for(lease, HEDDLE_FOREVER);
+}
+
 /** The leased card at @p position, in the order of their indices; NULL past the last, and until they are granted. */
 HEDDLE_API const heddle_card *heddle_lease_card(const heddle_lease *lease, size_t position);
 

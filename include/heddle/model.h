@@ -28,7 +28,7 @@ typedef struct heddle_sweep_result {
     bool is_stable;
 } heddle_sweep_result;
 
-typedef struct heddle_sweep {
+typedef struct heddle_sweep_desc {
     heddle_kernel *kernel;
     const size_t *sizes; /**< In any unit: only `submit` interprets them. */
     size_t size_count;
@@ -38,15 +38,15 @@ typedef struct heddle_sweep {
     void (*report)(const heddle_sweep_result *result, void *argument); /**< May be NULL. */
     void *argument;
     double seconds; /**< Give up on a size and device after this long. Default: 10. */
-} heddle_sweep;
+} heddle_sweep_desc;
 
-HEDDLE_API heddle_status heddle_calibrate_kernel_sized(heddle_runtime *runtime, const heddle_sweep *sweep, size_t size,
-                                                       size_t *unstable);
+HEDDLE_API heddle_status heddle_calibrate_kernel_sized(heddle_runtime *runtime, const heddle_sweep_desc *sweep,
+                                                       size_t size, size_t *unstable);
 
 /** Runs each size on each model of device, one task at a time, until its estimate is stable. The calling thread makes
  *  the callbacks. @p unstable, which may be NULL, gets the number of estimates that did not settle, which is no error.
  *  HEDDLE_NO_WORKER if no device could run any size. */
-static inline heddle_status heddle_calibrate_kernel(heddle_runtime *runtime, const heddle_sweep *sweep,
+static inline heddle_status heddle_calibrate_kernel(heddle_runtime *runtime, const heddle_sweep_desc *sweep,
                                                     size_t *unstable)
 {
     return heddle_calibrate_kernel_sized(runtime, sweep, sizeof *sweep, unstable);
@@ -100,17 +100,17 @@ typedef struct heddle_stored_link {
     double updated;
 } heddle_stored_link;
 
-HEDDLE_API heddle_status heddle_store_open_sized(const heddle_store_query *query, size_t size, heddle_store **store);
+HEDDLE_API heddle_status heddle_store_read_sized(const heddle_store_query *query, size_t size, heddle_store **store);
 
 /** Reads the models that @p query chooses, or all if it is NULL. A missing home is empty, and a file that cannot be
  *  read is a warning. Close the store when done: what the calls below return lives until then. */
-static inline heddle_status heddle_store_open(const heddle_store_query *query, heddle_store **store)
+static inline heddle_status heddle_store_read(const heddle_store_query *query, heddle_store **store)
 {
-    return heddle_store_open_sized(query, sizeof *query, store);
+    return heddle_store_read_sized(query, sizeof *query, store);
 }
 
 /** NULL is ignored. */
-HEDDLE_API void heddle_store_close(heddle_store *store);
+HEDDLE_API void heddle_store_free(heddle_store *store);
 
 /** Each is NULL past the last. Estimates are in order of kernel, version, tag, device, kind and size. */
 HEDDLE_API const heddle_estimate *heddle_store_estimate(const heddle_store *store, size_t index);

@@ -77,15 +77,7 @@ HEDDLE_API heddle_status heddle_mpi_unregister(heddle_mpi *mpi, heddle_data *dat
  *  and what it would have written has no valid value. */
 static inline heddle_status heddle_mpi_submit(heddle_mpi *mpi, const heddle_task_desc *desc, heddle_task **task)
 {
-#ifdef __cplusplus
-    if (desc != nullptr && desc->arg_list.size() != 0) {
-        heddle_task_desc listed = *desc;
-        listed.args = desc->arg_list.begin();
-        listed.arg_count = desc->arg_list.size();
-        return heddle_mpi_submit_sized(mpi, &listed, sizeof listed, sizeof(heddle_access), task);
-    }
-#endif
-    return heddle_mpi_submit_sized(mpi, desc, sizeof *desc, sizeof(heddle_access), task);
+    return heddle_mpi_submit_sized(mpi, heddle_unlisted_(desc), sizeof *desc, sizeof(heddle_access), task);
 }
 
 /** On @p rank, or on HEDDLE_MPI_ALL, waits for the value that the tasks so far leave in @p data, and copies it to

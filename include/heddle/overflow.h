@@ -39,34 +39,27 @@ HEDDLE_API heddle_status heddle_overflow_execute_sized(heddle_overflow *overflow
 static inline heddle_status heddle_overflow_execute(heddle_overflow *overflow, const heddle_task_desc *task,
                                                     heddle_finished finished, void *argument)
 {
-#ifdef __cplusplus
-    if (task != nullptr && task->arg_list.size() != 0) {
-        heddle_task_desc listed = *task;
-        listed.args = task->arg_list.begin();
-        listed.arg_count = task->arg_list.size();
-        return heddle_overflow_execute_sized(overflow, &listed, sizeof listed, sizeof(heddle_access), finished,
-                                             argument);
-    }
-#endif
-    return heddle_overflow_execute_sized(overflow, task, sizeof *task, sizeof(heddle_access), finished, argument);
+    return heddle_overflow_execute_sized(overflow, heddle_unlisted_(task), sizeof *task, sizeof(heddle_access),
+                                         finished, argument);
 }
 
 /** A task counts once the heddle_overflow_execute() that took it has returned. */
-typedef struct heddle_overflow_totals {
+typedef struct heddle_overflow_counters {
     uint64_t tasks;
     uint64_t gpu_tasks;
     double gpu_share; /**< The second over the first; 0 before any task. */
     uint64_t in_flight;
     int limit;
-} heddle_overflow_totals;
+} heddle_overflow_counters;
 
-HEDDLE_API heddle_status heddle_overflow_read_sized(const heddle_overflow *overflow, heddle_overflow_totals *totals,
-                                                    size_t size);
+HEDDLE_API heddle_status heddle_overflow_counters_read_sized(const heddle_overflow *overflow,
+                                                             heddle_overflow_counters *totals, size_t size);
 
 /** It may come after heddle_stop(). */
-static inline heddle_status heddle_overflow_read(const heddle_overflow *overflow, heddle_overflow_totals *totals)
+static inline heddle_status heddle_overflow_counters_read(const heddle_overflow *overflow,
+                                                          heddle_overflow_counters *totals)
 {
-    return heddle_overflow_read_sized(overflow, totals, sizeof *totals);
+    return heddle_overflow_counters_read_sized(overflow, totals, sizeof *totals);
 }
 
 #ifdef __cplusplus

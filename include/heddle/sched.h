@@ -2,7 +2,8 @@
  *
  * A task is placeable once each of its predecessors is done or has been issued to a GPU. The policy then places it on
  * a worker, shares it among workers, or holds it to do either from a later hook. The functions here may be called only
- * from a policy's hooks, on tasks that have not retired. Of heddle.h, hooks may use the calls on workers and links. */
+ * from a policy's hooks, on tasks that have not retired. Of heddle.h, hooks may use heddle_now() and the calls on
+ * workers and links. */
 #ifndef HEDDLE_SCHED_H
 #define HEDDLE_SCHED_H
 
@@ -108,10 +109,7 @@ HEDDLE_API heddle_worker *heddle_sched_predecessor_gpu(const heddle_sched_task *
 /** Whether the worker could start one more task now, counting what is placed on it. */
 HEDDLE_API bool heddle_sched_has_room(const heddle_worker *worker);
 
-/** The runtime's clock, which is virtual in a simulation. */
-HEDDLE_API double heddle_sched_now(const heddle_runtime *runtime);
-
-/** When the task's issued predecessors should have ended, by that clock; in the past if they have. */
+/** When the task's issued predecessors should have ended, by heddle_now(); in the past if they have. */
 HEDDLE_API double heddle_sched_ready_at(const heddle_sched_task *task);
 
 /** How long the task would occupy the worker; negative if nothing is known yet. */

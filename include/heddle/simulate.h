@@ -29,7 +29,7 @@ typedef struct heddle_simulated_link {
     double latency, bandwidth; /**< In seconds, and bytes per second. */
 } heddle_simulated_link;
 
-typedef struct heddle_simulation {
+typedef struct heddle_simulation_desc {
     int cpus; /**< CPU workers or HEDDLE_NONE, where neither the configuration nor a machine file says. Default: 1. */
     /** The GPUs and links, where the configuration names no machine file. A link to or from the host that is not listed
      *  has 12 GB/s and 10 us, and one between GPUs goes through the host. */
@@ -43,21 +43,18 @@ typedef struct heddle_simulation {
     /** The seconds for which the host is busy launching a task on a GPU, and starting a copy. At least 3.7 us. */
     double (*launch_call)(const heddle_cost_query *query);
     double copy_call;
-} heddle_simulation;
+} heddle_simulation_desc;
 
 HEDDLE_API heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t config_size,
-                                                     const heddle_simulation *simulation, size_t size,
+                                                     const heddle_simulation_desc *simulation, size_t size,
                                                      heddle_runtime **runtime);
 
 /** As heddle_start(), except that models are private and no card is split. Either descriptor may be NULL. */
-static inline heddle_status heddle_simulate_start(const heddle_config *config, const heddle_simulation *simulation,
+static inline heddle_status heddle_simulate_start(const heddle_config *config, const heddle_simulation_desc *simulation,
                                                   heddle_runtime **runtime)
 {
     return heddle_simulate_start_sized(config, sizeof *config, simulation, sizeof *simulation, runtime);
 }
-
-/** Seconds since the start, by the runtime's clock. */
-HEDDLE_API double heddle_simulate_now(const heddle_runtime *runtime);
 
 /** The program does something else for @p seconds, while the workers go on. Unlike a wait, the policy is not told. */
 HEDDLE_API heddle_status heddle_simulate_idle(heddle_runtime *runtime, double seconds);

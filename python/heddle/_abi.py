@@ -75,7 +75,7 @@ class PlainDesc(ctypes.Structure):
         ("grid", c_uint * 3),
         ("covers", c_size_t),
         ("shared_bytes", c_size_t),
-        ("needs", POINTER(Needs)),
+        ("needs", Needs),
     ]
 
 

@@ -160,7 +160,7 @@ class Runtime:
             cuda=address_of(cuda),
             cufunction=cufunction,
             block=tuple(to_int("a block's length", length, 1) for length in block),
-            needs=ctypes.pointer(read_needs(sm, memory).needs),
+            needs=read_needs(sm, memory).needs,
         )
         handle = ctypes.c_void_p()
         check(

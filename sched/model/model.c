@@ -160,7 +160,7 @@ static void feed_the_hungry(struct model *model)
  * urgent tasks may change their device. */
 static void replan(struct model *model, bool is_outdated)
 {
-    model->now = heddle_sched_now(model->runtime);
+    model->now = heddle_now(model->runtime);
     struct entry *taken = NULL;
     for (struct entry *entry = model->plan.newest; entry; entry = entry->older) {
         if (entry->is_guess) {
@@ -298,7 +298,7 @@ static void placeable(void *state, heddle_sched_task *task)
     unbook(model, entry);
     if (continues_chain(model, entry))
         return;
-    model->now = heddle_sched_now(model->runtime);
+    model->now = heddle_now(model->runtime);
     place(model, entry);
 }
 
@@ -310,7 +310,7 @@ static void started(void *state, heddle_sched_task *task, heddle_worker *worker)
     if (!entry)
         return;
     if (model->devices[entry->device].backlog.committed_count == 0)
-        model->now = heddle_sched_now(model->runtime);
+        model->now = heddle_now(model->runtime);
     commit(model, entry);
     plan_start(&model->plan, entry, model->now);
 }
@@ -334,7 +334,7 @@ static void retired(void *state, heddle_sched_task *task)
         return;
     bool is_check_due = ++model->retired % RETIRED_PER_CHECK == 0;
     if (entry->is_long || is_check_due)
-        model->now = heddle_sched_now(model->runtime);
+        model->now = heddle_now(model->runtime);
     bool is_outdated = has_corrected_a_guess(model, entry);
     if (is_check_due)
         is_outdated |= has_become_crowded(model);
@@ -357,7 +357,7 @@ static void waiting(void *state)
     const struct entry *newest = model->plan.newest;
     if (model->long_count > 0 && plan_is_due(&model->plan, newest && newest->level == LEVELS - 1))
         replan(model, false);
-    model->now = heddle_sched_now(model->runtime);
+    model->now = heddle_now(model->runtime);
     feed_the_hungry(model);
 }
 

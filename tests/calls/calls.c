@@ -119,7 +119,7 @@ TEST(a_call_that_does_not_wait_has_a_handle_a_callback_and_a_group)
     assert_int_equal(outcome->calls, 1);
     EXPECT_TEXT(outcome->message, "code 9");
     EXPECT(HEDDLE_TASK_FAILED, heddle_group_wait(group));
-    heddle_group_release(group);
+    heddle_group_destroy(group);
     heddle_task_release(task);
 }
 
@@ -167,8 +167,7 @@ TEST(a_cancelled_call_does_not_run_and_holds_up_no_later_one)
 TEST(a_call_that_no_gpu_fits_is_refused)
 {
     START(ANY_RIG);
-    EXPECT(HEDDLE_NO_WORKER,
-           heddle_call(runtime, CALL(ECHO_CODE, echo, HEDDLE_VALUES(0), .needs = &(heddle_needs){.sm = 990})));
+    EXPECT(HEDDLE_NO_WORKER, heddle_call(runtime, CALL(ECHO_CODE, echo, HEDDLE_VALUES(0), .needs = {.sm = 990})));
     EXPECT(rig->gpus ? HEDDLE_OK : HEDDLE_NO_WORKER, heddle_call(runtime, CALL(ECHO_CODE, echo, HEDDLE_VALUES(0))));
 }
 

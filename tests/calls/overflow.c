@@ -32,10 +32,10 @@ static struct tally *begin(void)
     return NEW(struct tally);
 }
 
-static heddle_overflow_totals totals(void)
+static heddle_overflow_counters totals(void)
 {
-    heddle_overflow_totals read;
-    OK(heddle_overflow_read(overflow, &read));
+    heddle_overflow_counters read;
+    OK(heddle_overflow_counters_read(overflow, &read));
     return read;
 }
 
@@ -64,7 +64,7 @@ TEST(two_go_to_the_gpu_and_the_third_runs_in_the_caller)
     OK(heddle_wait_all(runtime));
     assert_int_equal(probe->gpu, 1 % rig->gpus);
     assert_true(tally->ways[HEDDLE_GPU] == 3 && tally->failures == 0);
-    heddle_overflow_totals read = totals();
+    heddle_overflow_counters read = totals();
     assert_true(read.tasks == 4 && read.gpu_tasks == 3 && read.gpu_share == 0.75 && read.in_flight == 0);
 }
 

@@ -57,13 +57,14 @@ static const char example[] =
 
 static void check_example(void)
 {
-    assert_int_equal(heddle_cluster_size(cluster), 2);
+    assert_int_equal(heddle_cluster_host_count(cluster), 2);
     const heddle_host *ada = heddle_cluster_host(cluster, 0), *guest = heddle_cluster_host(cluster, 1);
-    assert_true(ada->cores == 64 && ada->memory == (size_t)512 << 30 && ada->link == 25e9 && ada->gpu_count == 6);
+    assert_true(ada->cores == 64 && ada->memory == (size_t)512 << 30 && ada->network_bandwidth == 25e9 &&
+                ada->gpu_count == 6);
     assert_true(strcmp(ada->session, "default") == 0 && !*ada->ssh_address);
     const heddle_host_gpu *const *gpus = ada->gpus;
     assert_string_equal(gpus[1]->model, "H100 \u00e9");
-    assert_true(gpus[1]->device == 1 && gpus[1]->sm == 90 && gpus[1]->speed == 400 && gpus[1]->peer_link == 4e11);
+    assert_true(gpus[1]->device == 1 && gpus[1]->sm == 90 && gpus[1]->speed == 400 && gpus[1]->peer_bandwidth == 4e11);
     assert_true(gpus[2]->device == 5 && gpus[2]->sm == 75 && gpus[2]->leased == 0.5 && gpus[2]->is_virtual);
     assert_true(strcmp(gpus[2]->type, "CUDA") == 0 && gpus[2]->port == -1 && gpus[2]->memory == 16000000000);
     assert_true(gpus[3]->port == 0 && gpus[3]->x == -8 && gpus[3]->width == 8 && gpus[3]->flags == 1);
@@ -160,7 +161,7 @@ TEST(filters_chain)
     int asked = 0;
     heddle_filter chain[] = {{heddle_filter_session, "default"}, {heddle_filter_needs, NULL}, {keep_first_gpu, &asked}};
     assert_int_equal(filter_example(chain, 3)->gpu_count, 1);
-    assert_int_equal(heddle_cluster_size(cluster), 1);
+    assert_int_equal(heddle_cluster_host_count(cluster), 1);
     assert_int_equal(asked, 1 + 3);
 }
 

@@ -23,7 +23,8 @@ static bool is_printable(const char *text)
 
 static void check_host(const heddle_host *host)
 {
-    REQUIRE(is_shell_safe(host->name) && is_printable(host->session) && host->cores >= 0 && host->link >= 0);
+    REQUIRE(is_shell_safe(host->name) && is_printable(host->session) && host->cores >= 0 &&
+            host->network_bandwidth >= 0);
     REQUIRE(!*host->ssh_address && !host->ssh_port && !*host->ssh_user && !*host->ssh_identity);
     REQUIRE(!*host->ssh_known_hosts && host->gpu_count <= HEDDLE_MAX_HOST_GPUS);
     for (size_t i = 0; i < host->gpu_count; i++) {
@@ -46,7 +47,7 @@ size_t fuzz_records(const uint8_t *data, size_t size)
     }
     heddle_cluster *cluster = cluster_create(NULL, 0);
     add_records(cluster, records, count);
-    size_t hosts = heddle_cluster_size(cluster);
+    size_t hosts = heddle_cluster_host_count(cluster);
     REQUIRE(!cluster->is_out_of_memory && hosts <= count);
     REQUIRE(count == 0 || hosts > 0 || heddle_cluster_warning(cluster, 0));
     for (size_t i = 0; i < hosts; i++)

@@ -106,7 +106,7 @@ TEST(a_malformed_record_is_skipped_with_a_reason)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct record records[] = {record_of("bad", "bad.local", cases[i][0]), record_of("good", "good.local", "")};
         assert_string_equal(read_records(records, 2)->name, "good");
-        assert_int_equal(heddle_cluster_size(cluster), 1);
+        assert_int_equal(heddle_cluster_host_count(cluster), 1);
         EXPECT_TEXT(heddle_cluster_warning(cluster, 0), "skipped the record \"bad\"");
         EXPECT_TEXT(heddle_cluster_warning(cluster, 0), cases[i][1]);
     }
@@ -126,7 +126,7 @@ TEST(only_one_machine_can_speak_for_a_host)
                                record_of("bob", "bob.local", "NodeID=1|Part=1|Parts=2"),
                                record_of("bob (2)", "eve.local", "NodeID=1|Part=2|Parts=2")};
     const heddle_host *host = read_records(records, 5);
-    assert_true(heddle_cluster_size(cluster) == 1 && host->gpu_count == 2 && host->cores == 4);
+    assert_true(heddle_cluster_host_count(cluster) == 1 && host->gpu_count == 2 && host->cores == 4);
     EXPECT_TEXT(heddle_cluster_warning(cluster, 0), "both ada.local and eve.local");
     EXPECT_TEXT(heddle_cluster_warning(cluster, 1), "not all of its 2 parts");
 }
@@ -151,7 +151,8 @@ static void announce(int count, int leased)
     heddle_host_gpu gpus[HEDDLE_MAX_GPUS];
     const heddle_host_gpu *pointers[HEDDLE_MAX_GPUS];
     char uuids[HEDDLE_MAX_GPUS][48];
-    heddle_host host = {.cores = 96, .memory = (size_t)2 << 40, .link = 5e10, .gpus = pointers, .gpu_count = count};
+    heddle_host host = {
+        .cores = 96, .memory = (size_t)2 << 40, .network_bandwidth = 5e10, .gpus = pointers, .gpu_count = count};
     struct announcement announcement = {&host, "ada", "a lab", "ffffffffffffffff:ffffffffffffffff", {leased}};
     for (int i = 0; i < count; i++) {
         snprintf(uuids[i], sizeof *uuids, "GPU-01234567-89ab-cdef-0123-4567890abc%02d", i);
@@ -162,8 +163,8 @@ static void announce(int count, int leased)
                                     .sm = 90,
                                     .memory = 85017493504,
                                     .speed = 412.5,
-                                    .host_link = 5e10,
-                                    .peer_link = 4e11,
+                                    .host_bandwidth = 5e10,
+                                    .peer_bandwidth = 4e11,
                                     .is_virtual = i == 0,
                                     .port = -1};
         pointers[i] = &gpus[i];
@@ -181,14 +182,15 @@ TEST(an_announcement_is_read_back_from_its_parts_in_any_order)
         const heddle_host *host = read_records(records, (size_t)parts.count);
         assert_null(heddle_cluster_warning(cluster, 0));
         assert_true(strcmp(host->name, "ada") == 0 && strcmp(host->session, "a lab") == 0);
-        assert_true(host->cores == 96 && host->memory == (size_t)2 << 40 && host->link == 5e10);
+        assert_true(host->cores == 96 && host->memory == (size_t)2 << 40 && host->network_bandwidth == 5e10);
         assert_int_equal(host->gpu_count, count);
         for (int i = 0; i < count; i++) {
             const heddle_host_gpu *gpu = host->gpus[i];
             assert_string_equal(gpu->model, "NVIDIA H100 80GB HBM3");
             assert_true(gpu->device == i && strtol(gpu->uuid + 38, NULL, 10) == i && gpu->is_virtual == (i == 0));
             assert_true(gpu->sm == 90 && gpu->memory == 85017493504 && gpu->speed == 412.5);
-            assert_true(gpu->host_link == 5e10 && gpu->peer_link == 4e11 && gpu->leased == (i == 0 ? 0.25 : 0));
+            assert_true(gpu->host_bandwidth == 5e10 && gpu->peer_bandwidth == 4e11 &&
+                        gpu->leased == (i == 0 ? 0.25 : 0));
         }
     }
 }

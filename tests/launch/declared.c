@@ -1,8 +1,8 @@
 /* A program with a declaration, which shows whether and how it was run. */
-#include <heddle/job.h>
+#include <heddle/ranks.h>
 #include <stdio.h>
 
-HEDDLE_JOB("--name pair --ranks 2 --talk ring=3");
+HEDDLE_RANKS("--name pair --ranks 2 --talk ring=3");
 
 int main(int argc, char **argv)
 {

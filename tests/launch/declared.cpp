@@ -1,7 +1,7 @@
 /* The declaration compiles as C++ too. */
-#include <heddle/job.h>
+#include <heddle/ranks.h>
 
-HEDDLE_JOB("--ranks 3");
+HEDDLE_RANKS("--ranks 3");
 
 int main()
 {

@@ -101,9 +101,9 @@ static void heavy_talkers_share_a_host_or_a_fast_link(void **state)
 {
     (void)state;
     struct farm farm = {0};
-    add_host(&farm, 2, 0)->link = 1e8;
-    add_host(&farm, 2, 0)->link = 1e10;
-    add_host(&farm, 2, 0)->link = 5e9;
+    add_host(&farm, 2, 0)->network_bandwidth = 1e8;
+    add_host(&farm, 2, 0)->network_bandwidth = 1e10;
+    add_host(&farm, 2, 0)->network_bandwidth = 5e9;
     assert_placed(&farm, "--ranks 5 x\n--talk 0:2=9 --talk 1:3=9 --talk 0:1=3 --talk 0:4", "b c b c a");
     assert_placed(&farm, "--ranks 2 --cores 2 --talk all=9 x\n--cores 2 --talk 0:2 x", "b c a");
 }

@@ -50,7 +50,7 @@ static void every_link_is_measured_and_stored_apart_from_real_ones(void **state)
     for (size_t i = 0; i < 12; i++)
         assert_true(heddle_store_link(store, i)->is_virtual && heddle_store_link(store, i)->samples == 64);
     assert_null(heddle_store_estimate(store, 0));
-    heddle_store_close(store);
+    heddle_store_free(store);
 
     start((heddle_config){.models = HEDDLE_MODELS_FROZEN}, "\"peer_link\": \"100GB/s\",");
     assert_int_equal(count_measured_links(), 12);
@@ -94,13 +94,13 @@ static void keep_result(const heddle_sweep_result *result, void *argument)
     trial->results[trial->result_count++] = *result;
 }
 
-static heddle_sweep sweep_of(struct trial *trial, heddle_kernel_desc desc)
+static heddle_sweep_desc sweep_of(struct trial *trial, heddle_kernel_desc desc)
 {
     static const size_t sizes[] = {200, 800};
     desc.name = "spin";
     desc.cpu = desc.cpu ? desc.cpu : spin;
     assert_int_equal(heddle_kernel_create(runtime, &desc, &trial->kernel), HEDDLE_OK);
-    return (heddle_sweep){trial->kernel, sizes, 2, submit_spin, keep_result, trial, 0};
+    return (heddle_sweep_desc){trial->kernel, sizes, 2, submit_spin, keep_result, trial, 0};
 }
 
 static void a_sweep_covers_each_model_of_device_that_fits(void **state)
@@ -108,7 +108,7 @@ static void a_sweep_covers_each_model_of_device_that_fits(void **state)
     (void)state;
     start((heddle_config){0}, "");
     struct trial anywhere = {0}, choosy = {0};
-    heddle_sweep sweep = sweep_of(&anywhere, (heddle_kernel_desc){0});
+    heddle_sweep_desc sweep = sweep_of(&anywhere, (heddle_kernel_desc){0});
     assert_int_equal(heddle_calibrate_kernel(runtime, &sweep, NULL), HEDDLE_OK);
     assert_int_equal(anywhere.result_count, 6);
     const int workers[] = {0, 1, 3};
@@ -130,7 +130,7 @@ static void a_sweep_times_tasks_even_where_nothing_else_would(void **state)
         .cpus = 1, .gpus = HEDDLE_NONE, .sched = "eager", .home = home, .models = HEDDLE_MODELS_LEARN};
     assert_int_equal(heddle_start(&config, &runtime), HEDDLE_OK);
     struct trial trial = {0};
-    heddle_sweep sweep = sweep_of(&trial, (heddle_kernel_desc){0});
+    heddle_sweep_desc sweep = sweep_of(&trial, (heddle_kernel_desc){0});
     size_t unstable = 9;
     assert_int_equal(heddle_calibrate_kernel(runtime, &sweep, &unstable), HEDDLE_OK);
     assert_int_equal(unstable, 0);
@@ -143,7 +143,7 @@ static void a_sweep_gives_up_on_an_erratic_kernel_and_says_so(void **state)
     (void)state;
     start((heddle_config){0}, "");
     struct trial trial = {.is_erratic = true, .seed = 1};
-    heddle_sweep sweep = sweep_of(&trial, (heddle_kernel_desc){.needs.device = HEDDLE_CPU});
+    heddle_sweep_desc sweep = sweep_of(&trial, (heddle_kernel_desc){.needs.device = HEDDLE_CPU});
     sweep.seconds = 0.1;
     size_t unstable = 0;
     assert_int_equal(heddle_calibrate_kernel(runtime, &sweep, &unstable), HEDDLE_OK);
@@ -170,7 +170,7 @@ static void a_sweep_reports_failure_and_misuse(void **state)
     (void)state;
     start((heddle_config){0}, "");
     struct trial trial = {0};
-    heddle_sweep sweep = sweep_of(&trial, (heddle_kernel_desc){.cpu = break_down});
+    heddle_sweep_desc sweep = sweep_of(&trial, (heddle_kernel_desc){.cpu = break_down});
     assert_int_equal(heddle_calibrate_kernel(runtime, &sweep, NULL), HEDDLE_TASK_FAILED);
     sweep = sweep_of(&trial, (heddle_kernel_desc){.needs = {HEDDLE_GPU, .sm = 120}});
     assert_int_equal(heddle_calibrate_kernel(runtime, &sweep, NULL), HEDDLE_NO_WORKER);

@@ -53,7 +53,7 @@ static void the_next_run_knows_what_was_learnt(void **state)
     assert_string_equal(estimate->shape, "8x8:8");
     assert_true(estimate->size == 512 && estimate->samples == 10 && estimate->is_stable && !estimate->is_virtual);
     assert_null(heddle_store_estimate(store, 1));
-    heddle_store_close(store);
+    heddle_store_free(store);
 }
 
 static void a_run_that_observed_nothing_writes_nothing(void **state)
@@ -105,7 +105,7 @@ static void tags_and_virtual_gpus_are_stored_apart(void **state)
 
     heddle_store *store = open_store((heddle_store_query){.only_virtual = true});
     assert_int_equal(heddle_store_reset(store), HEDDLE_OK);
-    heddle_store_close(store);
+    heddle_store_free(store);
     assert_true(predict_in(apart[0], "k") < 0 && predict_in(apart[1], "k") > 0);
 }
 
@@ -162,7 +162,7 @@ static void samples_from_a_clock_that_runs_ahead_are_replaced_in_time(void **sta
     store_samples("k", 2e-3, 32);
     heddle_store *store = open_store((heddle_store_query){0});
     assert_int_equal(heddle_store_estimate(store, 0)->samples, 32);
-    heddle_store_close(store);
+    heddle_store_free(store);
     for (int run = 0; run < 3; run++)
         store_samples("k", 3e-3, 6);
     assert_near(predict("k"), 3e-3, 1e-9);
@@ -194,7 +194,7 @@ static void a_newer_file_is_reported_and_left_alone(void **state)
     heddle_store *store = open_store((heddle_store_query){0});
     assert_non_null(strstr(heddle_store_warning(store, 0), newer.first));
     assert_int_equal(heddle_store_reset(store), HEDDLE_OK);
-    heddle_store_close(store);
+    heddle_store_free(store);
     assert_string_equal(find_files("*").first, newer.first);
     assert_int_equal(find_files("*").bytes, strlen(text));
 }
@@ -247,7 +247,7 @@ static void names_stay_text(void **state)
         heddle_store *store = open_store((heddle_store_query){.kernel = names[i][0]});
         assert_string_equal(heddle_store_estimate(store, 0)->kernel, names[i][1]);
         assert_null(heddle_store_estimate(store, 1));
-        heddle_store_close(store);
+        heddle_store_free(store);
     }
     assert_int_equal(warning_count, 0);
 }

@@ -79,7 +79,7 @@ heddle_store *open_store(heddle_store_query query)
 {
     query.home = home;
     heddle_store *store = NULL;
-    assert_int_equal(heddle_store_open(&query, &store), HEDDLE_OK);
+    assert_int_equal(heddle_store_read(&query, &store), HEDDLE_OK);
     return store;
 }
 
@@ -89,7 +89,7 @@ int stored_samples(void)
     int samples = 0;
     for (size_t i = 0; heddle_store_estimate(store, i); i++)
         samples += heddle_store_estimate(store, i)->samples;
-    heddle_store_close(store);
+    heddle_store_free(store);
     return samples;
 }
 

@@ -22,7 +22,7 @@ static double real(const heddle_cost_query *query)
 {
     struct role *role = role_of(query);
     role->ran_on = describe(query->worker).gpu;
-    role->started = heddle_simulate_now(runtime);
+    role->started = heddle_now(runtime);
     role->turn = ++turns;
     return predicted(query) * (role->slow_gpu && role->slow_gpu == role->ran_on + 1 ? role->slowdown : 1);
 }
@@ -44,7 +44,7 @@ heddle_kernel *stage_kernel(heddle_kernel_desc desc, bool is_known)
 void stage_open(const struct stage *stage)
 {
     heddle_simulated_link links[2 * STAGE_GPUS];
-    heddle_simulation simulation = {.gpus = stage->gpus, .links = links, .duration = real};
+    heddle_simulation_desc simulation = {.gpus = stage->gpus, .links = links, .duration = real};
     for (int gpu = 0; gpu < STAGE_GPUS && stage->gpus[gpu].memory; gpu++, simulation.gpu_count++) {
         links[simulation.link_count++] = (heddle_simulated_link){HEDDLE_HOST, gpu, 10e-6, 44e9};
         links[simulation.link_count++] = (heddle_simulated_link){gpu, HEDDLE_HOST, 10e-6, 44e9};
@@ -82,7 +82,7 @@ double stage_wait(void)
 {
     OK(heddle_wait_all(runtime));
     double before = last_wait;
-    last_wait = heddle_simulate_now(runtime);
+    last_wait = heddle_now(runtime);
     return last_wait - before;
 }
 

@@ -56,9 +56,9 @@ int main(int argc, char **argv)
     check(heddle_data_set_reduction(sum, kernel, kernel));
     double seconds = 0;
     for (int phase = 0; phase < 2; phase++) {
-        double start = heddle_simulate_now(runtime);
+        double start = heddle_now(runtime);
         run_phase(runtime, kernel, sum);
-        seconds = heddle_simulate_now(runtime) - start;
+        seconds = heddle_now(runtime) - start;
         check(heddle_simulate_idle(runtime, PAUSE_SECONDS));
     }
     check(heddle_stop(runtime));

@@ -40,11 +40,11 @@ static int never_runs(heddle_job *job)
 
 static void start_with(heddle_config config, size_t gpu_count, bool hides_costs)
 {
-    heddle_simulation simulation = {.gpus = gpus,
-                                    .gpu_count = gpu_count,
-                                    .links = links,
-                                    .link_count = 2 * gpu_count,
-                                    .duration = hides_costs ? cost : NULL};
+    heddle_simulation_desc simulation = {.gpus = gpus,
+                                         .gpu_count = gpu_count,
+                                         .links = links,
+                                         .link_count = 2 * gpu_count,
+                                         .duration = hides_costs ? cost : NULL};
     config.sched = "eager";
     OK(heddle_simulate_start(&config, &simulation, &runtime));
     OK(heddle_kernel_create(
@@ -79,7 +79,7 @@ static heddle_worker *gpu(int index)
 /* The host's costs may add up to a millisecond. */
 static void assert_now(double seconds)
 {
-    assert_in_range(llround(1e6 * heddle_simulate_now(runtime)), llround(1e6 * seconds), llround(1e6 * seconds) + 1000);
+    assert_in_range(llround(1e6 * heddle_now(runtime)), llround(1e6 * seconds), llround(1e6 * seconds) + 1000);
 }
 
 static void assert_done_at(double seconds)
@@ -160,7 +160,7 @@ static void a_launch_costs_the_host_microseconds(void **state)
     for (int i = 0; i < 1000; i++)
         SUBMIT(0, HEDDLE_ARGS({data, HEDDLE_WRITE}));
     OK(heddle_wait_all(runtime));
-    assert_in_range(llround(1e6 * heddle_simulate_now(runtime)), 3700, 6000);
+    assert_in_range(llround(1e6 * heddle_now(runtime)), 3700, 6000);
 }
 
 static void a_batch_is_one_launch_as_long_as_all_its_tasks(void **state)
@@ -251,7 +251,7 @@ static double run_tiny_tasks(void)
         SUBMIT(1e-5 * (i % 7), HEDDLE_ARGS({data[i % 16], HEDDLE_WRITE},
                                            {data[i < 16 ? i : i * 7 % 13], i < 16 ? HEDDLE_WRITE : HEDDLE_READ}));
     OK(heddle_wait_all(runtime));
-    return heddle_simulate_now(runtime);
+    return heddle_now(runtime);
 }
 
 static void a_second_run_is_the_same_to_the_bit(void **state)
@@ -273,7 +273,7 @@ static void a_task_with_no_duration_is_warned_of(void **state)
 static void bad_descriptions_are_refused(void **state)
 {
     (void)state;
-    const heddle_simulation bad[] = {
+    const heddle_simulation_desc bad[] = {
         {.gpu_count = 1},
         {.gpus = &(heddle_simulated_gpu){0}, .gpu_count = 1},
         {.gpus = &(heddle_simulated_gpu){.memory = GB, .speed = NAN}, .gpu_count = 1},
@@ -282,7 +282,7 @@ static void bad_descriptions_are_refused(void **state)
         {.cpus = -7}};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         assert_int_equal(heddle_simulate_start(NULL, &bad[i], &runtime), HEDDLE_INVALID);
-    assert_int_equal(heddle_simulate_start(NULL, &(heddle_simulation){.gpus = gpus, .gpu_count = 63}, &runtime),
+    assert_int_equal(heddle_simulate_start(NULL, &(heddle_simulation_desc){.gpus = gpus, .gpu_count = 63}, &runtime),
                      HEDDLE_LIMIT);
     assert_int_equal(heddle_simulate_start(NULL, NULL, NULL), HEDDLE_INVALID);
     OK(heddle_start(&(heddle_config){.cpus = 1, .gpus = HEDDLE_NONE, .models = HEDDLE_MODELS_PRIVATE}, &runtime));

@@ -69,8 +69,8 @@ TEST(what_a_group_never_reported_goes_to_the_runtime)
     START(ANY_RIG);
     heddle_group *released = group();
     spoil_in(released, vector(1, 0), NULL);
-    heddle_group_release(released);
-    heddle_group_release(released);
+    heddle_group_destroy(released);
+    heddle_group_destroy(released);
     EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
     EXPECT(HEDDLE_INVALID, heddle_group_wait(released));
     EXPECT(HEDDLE_INVALID, heddle_group_cancel(NULL));

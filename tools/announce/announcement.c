@@ -80,10 +80,10 @@ static void add_card_keys(struct writer *writer, size_t i, const heddle_host_gpu
         add(writer, "GPU%zu SM=%d.%d", i, gpu->sm / 10, gpu->sm % 10);
     if (gpu->speed > 0)
         add(writer, "GPU%zu Speed=%.6f", i, gpu->speed);
-    if (gpu->host_link > 0)
-        add(writer, "GPU%zu HostLink=%.0fB/s", i, gpu->host_link);
-    if (gpu->peer_link > 0)
-        add(writer, "GPU%zu PeerLink=%.0fB/s", i, gpu->peer_link);
+    if (gpu->host_bandwidth > 0)
+        add(writer, "GPU%zu HostLink=%.0fB/s", i, gpu->host_bandwidth);
+    if (gpu->peer_bandwidth > 0)
+        add(writer, "GPU%zu PeerLink=%.0fB/s", i, gpu->peer_bandwidth);
     if (gpu->is_virtual)
         add(writer, "GPU%zu Virtual=1", i);
 }
@@ -101,8 +101,8 @@ static void add_keys(struct writer *writer)
         add_gpu_sd_keys(writer, i, host->gpus[i]);
     add(writer, "Cores=%d", host->cores);
     add(writer, "Memory=%zu", host->memory);
-    if (host->link > 0)
-        add(writer, "Link=%.0fB/s", host->link);
+    if (host->network_bandwidth > 0)
+        add(writer, "Link=%.0fB/s", host->network_bandwidth);
     for (size_t i = 0; i < host->gpu_count; i++)
         if (strcmp(host->gpus[i]->type, "CUDA") == 0)
             add_card_keys(writer, i, host->gpus[i]);

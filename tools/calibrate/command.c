@@ -64,7 +64,7 @@ static int check_links_stored(const struct request *request)
     bool is_stored = false;
     for (size_t i = 0; heddle_store_link(store, i); i++)
         is_stored |= heddle_store_link(store, i)->updated >= request->started_at;
-    heddle_store_close(store);
+    heddle_store_free(store);
     if (!is_stored)
         return complain(EXIT_FAILURE, "nothing was stored; check that HEDDLE_HOME is writable, that HEDDLE_MODELS is "
                                       "not private, and that a GPU has a budget of 512 KiB or more");
@@ -174,7 +174,7 @@ static int calibrate_program(const struct request *request)
         fprintf(stderr, "run %d of at most %ld: %d of %d estimates are stable\n", runs, request->runs, progress.stable,
                 progress.estimates);
         if (!is_finished(progress, request)) {
-            heddle_store_close(store);
+            heddle_store_free(store);
             continue;
         }
         print_store_warnings(store);
@@ -184,7 +184,7 @@ static int calibrate_program(const struct request *request)
                                     "%s stored no timings; it must run tasks, call heddle_stop() and leave `models` "
                                     "unset in heddle_config, and its home must be HEDDLE_HOME and writable",
                                     request->program[0]);
-        heddle_store_close(store);
+        heddle_store_free(store);
         return status;
     }
 }

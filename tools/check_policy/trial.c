@@ -223,9 +223,9 @@ void trial_run(const struct trial *trial, const heddle_config *config, bool is_s
     program.trial = trial;
     program.is_simulated = is_simulated;
     program.verdict = verdict;
-    heddle_status status = is_simulated
-                               ? heddle_simulate_start(config, &(heddle_simulation){.duration = cost}, &program.runtime)
-                               : heddle_start(config, &program.runtime);
+    heddle_status status =
+        is_simulated ? heddle_simulate_start(config, &(heddle_simulation_desc){.duration = cost}, &program.runtime)
+                     : heddle_start(config, &program.runtime);
     if (status)
         blame(&program, "%s", heddle_error());
     else

@@ -57,8 +57,8 @@ void print_hosts(const heddle_cluster *cluster, bool only_with_gpus)
             printf(", %d core%s", host->cores, host->cores == 1 ? "" : "s");
         if (host->memory)
             printf(", %s", format_bytes(host->memory).text);
-        if (host->link > 0)
-            printf(", %g Gbit/s", host->link * 8 / 1e9);
+        if (host->network_bandwidth > 0)
+            printf(", %g Gbit/s", host->network_bandwidth * 8 / 1e9);
         puts(host->is_local ? ", this machine" : "");
         for (size_t j = 0; j < host->gpu_count; j++)
             print_gpu(host->gpus[j]);

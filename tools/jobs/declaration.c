@@ -1,9 +1,9 @@
-/* Finds the note that HEDDLE_JOB() leaves in a program. Nothing in the file is trusted, and none of it runs. */
+/* Finds the note that HEDDLE_RANKS() leaves in a program. Nothing in the file is trusted, and none of it runs. */
 #include "tools/jobs/job.h"
 #include "tools/jobs/memory.h"
 
 #include <fcntl.h>
-#include <heddle/job.h>
+#include <heddle/ranks.h>
 #include <link.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -31,13 +31,13 @@ static bool search_notes(struct reader *reader, const ElfW(Phdr) * segment)
     uint64_t alignment = segment->p_align == 8 ? 8 : 4;
     for (uint64_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_filesz;) {
         ElfW(Nhdr) note;
-        char owner[sizeof HEDDLE_JOB_NOTE_OWNER];
+        char owner[sizeof HEDDLE_RANKS_NOTE_OWNER];
         if (!read_at(reader->file, &note, sizeof note, segment->p_offset + at))
             return false;
         uint64_t text = padded(at + sizeof note + note.n_namesz, alignment);
-        if (note.n_type == HEDDLE_JOB_NOTE_TYPE && note.n_namesz == sizeof owner &&
+        if (note.n_type == HEDDLE_RANKS_NOTE_TYPE && note.n_namesz == sizeof owner &&
             read_at(reader->file, owner, sizeof owner, segment->p_offset + at + sizeof note) &&
-            memcmp(owner, HEDDLE_JOB_NOTE_OWNER, sizeof owner) == 0) {
+            memcmp(owner, HEDDLE_RANKS_NOTE_OWNER, sizeof owner) == 0) {
             reader->found++;
             reader->text = (off_t)(segment->p_offset + text);
             reader->size = note.n_descsz;
@@ -71,9 +71,9 @@ static bool read_program(int file, const char *path, struct text *text)
         is_good = heddle_fail(false, "%s is damaged, or a program for another kind of machine", path);
     else if (reader.found == 0)
         is_good =
-            heddle_fail(false, "%s declares no job; link it with a HEDDLE_JOB(\"...\"), or write a job file", path);
+            heddle_fail(false, "%s declares no job; link it with a HEDDLE_RANKS(\"...\"), or write a job file", path);
     else if (reader.found > 1)
-        is_good = heddle_fail(false, "%s has %d HEDDLE_JOB declarations; join them in one", path, reader.found);
+        is_good = heddle_fail(false, "%s has %d HEDDLE_RANKS declarations; join them in one", path, reader.found);
     else
         is_good = text_split(path, bytes, strnlen(bytes, reader.size), text);
     free(bytes);

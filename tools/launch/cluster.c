@@ -50,7 +50,7 @@ static heddle_status discover_chosen(const struct cluster_choice *choice, heddle
     if (cluster_is_allocation(choice))
         return discover_allocation(cluster);
     if (!choice->is_local && discover(HEDDLE_DISCOVER_DNS_SD, NULL, "default", cluster) == HEDDLE_OK) {
-        if (heddle_cluster_size(*cluster) > 0)
+        if (heddle_cluster_host_count(*cluster) > 0)
             return HEDDLE_OK;
         heddle_cluster_free(*cluster);
     }
@@ -67,7 +67,7 @@ int cluster_find(const struct cluster_choice *choice, heddle_cluster **cluster)
                         heddle_error());
     for (size_t i = 0; heddle_cluster_warning(*cluster, i); i++)
         complain(0, "%s", heddle_cluster_warning(*cluster, i));
-    if (heddle_cluster_size(*cluster) > 0)
+    if (heddle_cluster_host_count(*cluster) > 0)
         return EXIT_SUCCESS;
     heddle_cluster_free(*cluster);
     *cluster = NULL;

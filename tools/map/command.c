@@ -43,7 +43,7 @@ static void print_table(const struct mapped *mapped)
         print_gpus(host_of_rank(mapped, rank), &placement->ranks[rank]);
     }
     printf("\nHosts used: %d of %zu. Traffic between them: %.10g of %.10g.\n", hosts,
-           heddle_cluster_size(mapped->cluster), placement->traffic, placement->all_traffic);
+           heddle_cluster_host_count(mapped->cluster), placement->traffic, placement->all_traffic);
 }
 
 static void append(json_t *array, json_t *item)

@@ -10,13 +10,13 @@ int mapped_make(char *const *words, const struct cluster_choice *choice, struct 
 {
     *mapped = (struct mapped){0};
     if (!*words)
-        return complain(EXIT_USAGE, "give a job file, or a program that declares its job with HEDDLE_JOB");
+        return complain(EXIT_USAGE, "give a job file, or a program that declares its job with HEDDLE_RANKS");
     if (!job_load(words, &mapped->job))
         return complain(EXIT_FAILURE, "%s", heddle_error());
     int status = cluster_find(choice, &mapped->cluster);
     if (status)
         return status;
-    int count = (int)heddle_cluster_size(mapped->cluster);
+    int count = (int)heddle_cluster_host_count(mapped->cluster);
     const heddle_host **hosts = allocate(count, sizeof(heddle_host *));
     for (int i = 0; i < count; i++)
         hosts[i] = heddle_cluster_host(mapped->cluster, i);

@@ -72,12 +72,13 @@ static void rate_links(struct problem *problem)
 {
     double fastest = 0, slowest = INFINITY;
     for (int s = 0; s < problem->site_count; s++) {
-        double link = problem->sites[s].host->link;
+        double link = problem->sites[s].host->network_bandwidth;
         fastest = fmax(fastest, link);
         slowest = link > 0 ? fmin(slowest, link) : slowest;
     }
     for (int s = 0; s < problem->site_count; s++)
-        problem->sites[s].slowness = fastest > 0 ? fastest / fmax(slowest, problem->sites[s].host->link) : 1;
+        problem->sites[s].slowness =
+            fastest > 0 ? fastest / fmax(slowest, problem->sites[s].host->network_bandwidth) : 1;
 }
 
 static bool have_same_needs(const struct needs *a, const struct needs *b)

@@ -177,7 +177,7 @@ static int execute(int argc, char **argv)
                           request.query.kernel);
     else
         status = action->run(store, &request);
-    heddle_store_close(store);
+    heddle_store_free(store);
     return status;
 }
 

@@ -103,7 +103,7 @@ int print_document(json_t *object)
 heddle_store *open_store(const heddle_store_query *query)
 {
     heddle_store *store = NULL;
-    if (heddle_store_open(query, &store) != HEDDLE_OK)
+    if (heddle_store_read(query, &store) != HEDDLE_OK)
         complain(EXIT_FAILURE, "%s", heddle_error());
     return store;
 }

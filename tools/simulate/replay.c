@@ -92,7 +92,7 @@ static heddle_status start(struct replay *replay, const struct replay_options *o
     const struct recording *recording = replay->recording;
     heddle_simulated_gpu gpus[HEDDLE_MAX_GPUS];
     size_t budgets[HEDDLE_MAX_GPUS];
-    heddle_simulation simulation = {
+    heddle_simulation_desc simulation = {
         .cpus = recording->workers.count > 0 && recording->cpu_count == 0 ? HEDDLE_NONE : recording->cpu_count,
         .gpus = gpus,
         .links = replay->links,
@@ -316,7 +316,7 @@ static void stopwatch_read(struct stopwatch *watch, double now, bool counts)
 
 static void read_stopwatches(struct replay *replay, double recorded_now, bool counts)
 {
-    stopwatch_read(&replay->simulated, heddle_simulate_now(replay->runtime), counts);
+    stopwatch_read(&replay->simulated, heddle_now(replay->runtime), counts);
     stopwatch_read(&replay->recorded, recorded_now, counts);
     while (replay->ended < replay->submitted && replay->ends[replay->ended] <= replay->recorded.last)
         replay->ended++;
@@ -331,7 +331,7 @@ static bool was_throttled(const struct replay *replay, const struct step *step)
 
 static heddle_status take_step(struct replay *replay, const struct step *step, struct call *call)
 {
-    double pause = step->at + replay->lag - heddle_simulate_now(replay->runtime);
+    double pause = step->at + replay->lag - heddle_now(replay->runtime);
     if (step->at >= 0 && was_throttled(replay, step))
         replay->lag -= pause;
     else if (step->at >= 0 && pause > 0)
@@ -348,7 +348,7 @@ static heddle_status take_step(struct replay *replay, const struct step *step, s
     if (step->kind == STEP_WAIT) {
         read_stopwatches(replay, step->end, true);
         replay->is_working &= step->target != NO_INDEX && (step->end < 0 || replay->ended < replay->submitted);
-        replay->lag = heddle_simulate_now(replay->runtime) - replay->recorded.last;
+        replay->lag = heddle_now(replay->runtime) - replay->recorded.last;
     }
     return status;
 }
