@@ -29,7 +29,7 @@ static void time_plainly(const char *way, enum stage stages, int threads)
 #pragma omp parallel num_threads(threads) reduction(+ : counted, histogram)
     {
         struct lane lane = kind->open(format);
-        uint8_t *packet = allocate(pixel_count(format) + CHECKSUM_BYTES, 1);
+        uint8_t *memory = allocate(pixel_count(format) + GAP + CHECKSUM_BYTES, 1), *packet = memory + GAP;
         camera_read(camera, 0, packet);
         decode(format, packet, lane.pixels);
 #pragma omp barrier
@@ -49,7 +49,7 @@ static void time_plainly(const char *way, enum stage stages, int threads)
 #pragma omp single
         report(way, start);
         kind->close(&lane, histogram);
-        free(packet);
+        free(memory);
     }
     camera_check(camera, counted, histogram);
 }

@@ -93,7 +93,7 @@ struct pipeline *pipeline_create(heddle_runtime *runtime, struct camera *camera,
     pipeline->count = stage(pipeline, "count", fastest, count_task, IF_CUDA(count_cuda));
     pipeline->histogram = register_vector(runtime, pipeline->bins, BINS, sizeof(bin));
     for (struct slot *slot = pipeline->slots; slot < pipeline->slots + FRAMES_IN_FLIGHT; slot++) {
-        check(heddle_host_alloc(runtime, 2 * pixel_count(format) + CHECKSUM_BYTES, (void **)&slot->memory));
+        check(heddle_host_alloc(runtime, 2 * pixel_count(format) + GAP + CHECKSUM_BYTES, (void **)&slot->memory));
         check(heddle_group_create(runtime, &slot->group));
     }
     return pipeline;
@@ -119,7 +119,8 @@ void pipeline_feed(struct pipeline *pipeline, size_t frame, bool may_drop)
     struct slot *slot = &pipeline->slots[pipeline->fed % FRAMES_IN_FLIGHT];
     size_t size = pixel_count(pipeline->format);
     empty(pipeline, slot);
-    heddle_data *packet = register_vector(pipeline->runtime, slot->memory + size, size + CHECKSUM_BYTES, 1), *smooth;
+    heddle_data *packet = register_vector(pipeline->runtime, slot->memory + size + GAP, size + CHECKSUM_BYTES, 1),
+                *smooth;
     heddle_status status = heddle_submit(&(heddle_task_desc){.kernel = pipeline->receive,
                                                              HEDDLE_ARGS({packet, HEDDLE_WRITE}),
                                                              HEDDLE_PARAMS(frame),

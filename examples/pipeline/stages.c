@@ -18,8 +18,8 @@ bool decode(struct format format, const uint8_t *packet, uint8_t *pixels)
     uint32_t checksum = 0;
     uint8_t pixel = 0;
     for (size_t i = 0; i < pixel_count(format); i++) {
-        pixels[i] = pixel += packet[i];
         checksum = checksum * 3 + packet[i];
+        pixels[i] = pixel += packet[i];
     }
     return memcmp(packet + pixel_count(format), &checksum, sizeof checksum) == 0;
 }

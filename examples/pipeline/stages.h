@@ -16,6 +16,10 @@ extern "C" {
 
 enum { BINS = 256, CHECKSUM_BYTES = sizeof(uint32_t) };
 
+/* Before a packet, so that its bytes do not have the low address bits of the pixels just written, which stalls a core.
+ */
+enum { GAP = 2048 };
+
 typedef unsigned long long bin; /* What CUDA can add to atomically. */
 
 struct format {

@@ -103,6 +103,39 @@ static void product_outgrows_the_budget(void **state)
         assert_true(figure("bytes out, ") > 0); /* The evictions. */
 }
 
+static void the_embedded_graph_matches_the_program_as_it_was(void **state)
+{
+    (void)state;
+    run(0, machine, "embedded --rows 300 --columns 50 --block 16 --steps 5");
+    assert_figure("mean difference: ", 0, 0);
+    assert_in_range(figure("cpus: ") + gpu_tasks(), 40, 80); /* On a card it runs twice, to warm up. */
+}
+
+static void the_pipeline_loses_only_corrupt_frames_and_those_it_drops(void **state)
+{
+    (void)state;
+    if (strstr(machine, "tiny.json")) /* It has no CPU worker for the first stages. */
+        skip();
+    const char *settings = strstr(machine, "HEDDLE_GPUS=1") ? "HEDDLE_GPUS=1" : machine;
+    run(0, settings, "pipeline --side 24 --frames 200 --corrupt-every 7");
+    assert_figure("corrupt: ", 28, 0);
+    assert_printed("dropped: 0\ncounted: 172, and the histogram is exact");
+    run(0, settings, "pipeline --side 96 --radius 6 --frames 300 --rate 2000000000");
+    assert_true(figure("dropped: ") > 0);
+    assert_figure("failed, ", figure("dropped: "), 0); /* The counter of refused submits. */
+    assert_printed("the histogram is exact");
+}
+
+static void the_pipeline_stays_one_size_over_a_million_frames(void **state)
+{
+    (void)state;
+    run(0, "HEDDLE_GPUS=0 HEDDLE_TRACE=ring.json HEDDLE_TRACE_RING=1000", "pipeline --side 8 --frames 50000");
+    double kibibytes = figure("buffers; ");
+    run(0, "HEDDLE_GPUS=0 HEDDLE_TRACE=ring.json HEDDLE_TRACE_RING=1000", "pipeline --side 8 --frames 1000000");
+    assert_printed("counted: 990000,");
+    assert_figure("buffers; ", kibibytes, 4096); /* Five bytes for each further frame would show. */
+}
+
 static bool has_gpu(void)
 {
     heddle_runtime *runtime;
@@ -115,6 +148,9 @@ static bool has_gpu(void)
 int main(int argc, char **argv)
 {
     machine = argc > 1 ? argv[1] : "";
+    const struct CMUnitTest endurance[] = {cmocka_unit_test(the_pipeline_stays_one_size_over_a_million_frames)};
+    if (strcmp(machine, "--endurance") == 0)
+        return cmocka_run_group_tests(endurance, enter_scratch_directory, leave_scratch_directory);
     if (strcmp(machine, "--real-gpu") == 0) {
         if (!has_gpu())
             return 77;
@@ -126,6 +162,8 @@ int main(int argc, char **argv)
                                        cmocka_unit_test(cg_converges),
                                        cmocka_unit_test(cg_says_why_it_gives_up),
                                        cmocka_unit_test(heat_matches_a_plain_loop),
-                                       cmocka_unit_test(product_outgrows_the_budget)};
+                                       cmocka_unit_test(product_outgrows_the_budget),
+                                       cmocka_unit_test(the_embedded_graph_matches_the_program_as_it_was),
+                                       cmocka_unit_test(the_pipeline_loses_only_corrupt_frames_and_those_it_drops)};
     return cmocka_run_group_tests(tests, enter_scratch_directory, leave_scratch_directory);
 }
