@@ -19,7 +19,7 @@ void acquire_run(struct agent *agent, struct task *task)
     if (peek(&task->cause))
         fetch.status = peek(&task->fate) == FATE_CANCELLED ? HEDDLE_CANCELLED : HEDDLE_TASK_FAILED;
     else if (fetch.status)
-        poke(&task->cause, residency_record_failure(agent->runtime, fetch.status, false));
+        poke(&task->cause, fetch_record_failure(agent->runtime, fetch.status, false));
     publish(&task->stage, STAGE_RUNNING);
     ticket_call_back(task, fetch.status, peek(&task->cause));
     ticket_answer(task_ticket(task), fetch.status, peek(&task->cause));

@@ -2,8 +2,8 @@
 #include "core/data/data.h"
 
 #include "core/base/sized.h"
+#include "core/memory/evict.h"
 #include "core/memory/host.h"
-#include "core/memory/residency.h"
 #include "core/trace/trace.h"
 
 #include <stdlib.h>
@@ -26,7 +26,7 @@ static void free_handle(struct data *data)
     heddle_runtime *runtime = data->slot.runtime;
     struct buffer *buffer = data->buffer;
     lock_take(&runtime->residency);
-    residency_forget(data);
+    evict_unsaved(data);
     pieces_uncover(data);
     lock_give(&runtime->residency);
     if (data->parent)

@@ -63,6 +63,9 @@ struct cover {
     stamp risk[]; /* Per GPU: another GPU's part in the copy that brought it. If that fails, it never arrived. */
 };
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is declared. */
+#define EACH_COVER(cover, data) for (struct cover *cover = (data)->covers; cover; cover = cover->next)
+
 /* Where a handle's copy is on one GPU. */
 struct berth {
     struct block *block; /* Its own, another handle's that it lodges in, or NULL. */

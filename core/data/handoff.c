@@ -4,7 +4,7 @@
 #include "core/data/operations.h"
 #include "core/data/reduction.h"
 #include "core/graph/ticket.h"
-#include "core/memory/residency.h"
+#include "core/memory/home.h"
 #include "core/replay/replay.h"
 
 #include <heddle/cuda.h>
@@ -94,18 +94,18 @@ bool hand_out_run(struct agent *agent, struct task *task)
     struct fetch fetch = {.status = HEDDLE_TASK_FAILED};
     cause why = peek(&task->cause);
     if (!why)
-        fetch = residency_hand_out(task->accesses[0].data, task->accesses[0].mode);
+        fetch = home_hand_out(task->accesses[0].data, task->accesses[0].mode);
     if (!fetch.status && stream_park(agent, task, fetch.awaited))
         return false;
     if (fetch.status && !why)
-        why = residency_record_failure(agent->runtime, fetch.status, false);
+        why = fetch_record_failure(agent->runtime, fetch.status, false);
     ticket_answer(task_ticket(task), fetch.status, why);
     return true;
 }
 
 static void mark_handed_out(struct data *data, bool is_handed_out)
 {
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         cover->piece->chain.is_handed_out = is_handed_out;
 }
 

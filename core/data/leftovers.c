@@ -2,7 +2,7 @@
 #include "core/data/operations.h"
 #include "core/data/reduction.h"
 #include "core/graph/wait.h"
-#include "core/memory/residency.h"
+#include "core/memory/home.h"
 
 /* A walk over all whole buffers. */
 struct sweep {
@@ -57,7 +57,7 @@ heddle_status data_settle_all(heddle_runtime *runtime)
 static void bring_home(void *object, void *argument)
 {
     struct sweep *sweep = argument;
-    struct fetch fetch = as_whole(object) ? residency_retreat(object) : (struct fetch){0};
+    struct fetch fetch = as_whole(object) ? home_retreat(object) : (struct fetch){0};
     sweep->status = fetch.status ? fetch.status : sweep->status;
     sweep->awaited = fetch.awaited ? fetch.awaited : sweep->awaited;
 }
@@ -70,7 +70,7 @@ void data_bring_all_home(heddle_runtime *runtime)
             slab_each(&runtime->data, bring_home, &sweep);
         if (!sweep.awaited) {
             if (sweep.status)
-                residency_record_failure(runtime, sweep.status, true);
+                fetch_record_failure(runtime, sweep.status, true);
             return;
         }
         stamp_wait(runtime, sweep.awaited);

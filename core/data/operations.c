@@ -5,6 +5,8 @@
 #include "core/graph/deadlock.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
+#include "core/memory/evict.h"
+#include "core/memory/home.h"
 #include "core/memory/residency.h"
 #include "core/replay/replay.h"
 #include "core/trace/trace.h"
@@ -37,7 +39,7 @@ struct intent {
 static bool would_be_blocked(void *argument)
 {
     const struct intent *intent = argument;
-    for (struct cover *cover = intent->data->covers; cover; cover = cover->next) {
+    EACH_COVER (cover, intent->data) {
         const struct epoch *awaited = chain_awaited(&cover->piece->chain, intent->mode);
         if (awaited && awaited->is_marked)
             return true;
@@ -52,7 +54,7 @@ heddle_status operation_check_wait(struct agent *agent, struct data *data, int m
         return status;
     if (!reductions_close(agent, data))
         return fail_no_memory("a reduction");
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         if (!epoch_is_done(chain_awaited(&cover->piece->chain, mode)))
             return deadlock_check(agent->runtime, would_be_blocked, &(struct intent){data, mode});
     return HEDDLE_OK;
@@ -89,7 +91,7 @@ void send_to_host_later(struct agent *agent, struct data *data)
 {
     if (agent->runtime->gpu_count == 0 || data->buffer->bytes == 0)
         return;
-    for (struct cover *cover = data->covers; cover; cover = cover->next) {
+    EACH_COVER (cover, data) {
         heddle_task_desc desc = {.params = &cover->piece, .params_size = sizeof(struct piece *)};
         if (takes_hints(cover->piece))
             operation_append(agent, OP_SEND_TO_HOST, data, HEDDLE_READ,
@@ -106,7 +108,7 @@ static void hint_later(struct agent *agent, enum operation operation, struct dat
     if (gpu < 0 || gpu >= runtime->gpu_count || data->buffer->bytes == 0 ||
         !gpus_with_room(runtime, device_bit(gpu), pool_add_size(0, data_bytes(data))))
         return;
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         if (!takes_hints(cover->piece))
             return;
     struct request request = {.fits = operation == OP_PREFETCH ? device_bit(gpu) : 0,
@@ -187,7 +189,7 @@ void operation_run(struct agent *agent, struct task *task)
             return;
         break;
     case OP_HAND_IN:
-        residency_hand_in(data, task->accesses[0].mode, *(stamp *)task_params(task));
+        home_hand_in(data, task->accesses[0].mode, *(stamp *)task_params(task));
         break;
     case OP_PREFETCH:
         workers_place(task, agent->runtime->gpus[*(int *)task_params(task)].worker);
@@ -197,7 +199,7 @@ void operation_run(struct agent *agent, struct task *task)
             return;
         break;
     case OP_EVICT:
-        residency_give_up(data, &agent->runtime->gpus[*(int *)task_params(task)], task->id);
+        evict_soon(data, &agent->runtime->gpus[*(int *)task_params(task)], task->id);
         break;
     default:
         residency_discard(data);

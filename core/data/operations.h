@@ -17,7 +17,7 @@ cause operation_leaves(const struct task *task, const struct link *link);
 bool operation_append(struct agent *agent, enum operation operation, struct data *data, int mode,
                       struct request request);
 
-/* Sends each piece of `data` home after its own last writer, if there is memory for that. */
+/* Sends each piece of `data` to the host after its own last writer, if there is memory for that. */
 void send_to_host_later(struct agent *agent, struct data *data);
 
 /* HEDDLE_INVALID unless the program itself can use the data so. */

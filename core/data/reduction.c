@@ -30,7 +30,7 @@ device_set reduction_combine_fits(const struct data *data)
 
 static void set_on_pieces(struct data *data, struct reduction *reduction)
 {
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         cover->piece->reduction = reduction;
 }
 
@@ -87,7 +87,7 @@ bool reduction_close_on(struct agent *agent, struct piece *piece)
 
 bool reductions_close(struct agent *agent, struct data *data)
 {
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         if (!reduction_close_on(agent, cover->piece))
             return false;
     return true;
@@ -95,7 +95,7 @@ bool reductions_close(struct agent *agent, struct data *data)
 
 void reductions_abandon(struct data *data)
 {
-    for (struct cover *cover = data->covers; cover; cover = cover->next) {
+    EACH_COVER (cover, data) {
         struct reduction *reduction = cover->piece->reduction;
         if (reduction)
             set_on_pieces(reduction->data, NULL);

@@ -3,7 +3,7 @@
 #include "core/data/reduction.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
-#include "core/memory/residency.h"
+#include "core/memory/home.h"
 
 static size_t bytes_freed_with(const struct data *data)
 {
@@ -14,7 +14,7 @@ void unregister_run(struct agent *agent, struct task *task)
 {
     heddle_runtime *runtime = agent->runtime;
     struct data *data = task->accesses[0].data;
-    struct fetch fetch = residency_retreat(data);
+    struct fetch fetch = home_retreat(data);
     if (stream_park(agent, task, fetch.awaited))
         return;
 
@@ -24,7 +24,7 @@ void unregister_run(struct agent *agent, struct task *task)
     if (why)
         fetch.status = HEDDLE_TASK_FAILED;
     else if (fetch.status) /* With nobody else to tell, heddle_wait_all() does. */
-        why = residency_record_failure(runtime, fetch.status, !task_extras(task));
+        why = fetch_record_failure(runtime, fetch.status, !task_extras(task));
 
     atomic_fetch_sub(&runtime->doomed_bytes, bytes_freed_with(data));
     lock_take(&runtime->order);

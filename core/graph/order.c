@@ -132,7 +132,7 @@ static uint64_t link_all(struct task *task, const struct request *request, const
         if (access->is_repeat)
             continue;
         if (!request->is_ordered_by_hand)
-            for (struct cover *cover = access_named(access)->covers; cover; cover = cover->next)
+            EACH_COVER (cover, access_named(access))
                 met += link_piece(link++, cover->piece, access->mode);
         if (request->fits > HOST_BIT && access->mode != HEDDLE_REDUCE)
             note_use(task, access);

@@ -87,7 +87,7 @@ struct check {
 static heddle_status check_pieces(const heddle_task_desc *desc, const struct access *access, size_t index,
                                   struct check *check)
 {
-    for (struct cover *cover = access->data->covers; cover; cover = cover->next) {
+    EACH_COVER (cover, access->data) {
         struct piece *piece = cover->piece;
         if (access->mode & HEDDLE_READ && !piece->has_value && !check->recording)
             return refuse(HEDDLE_INVALID, "reads argument %zu, which has no value: %s", index,

@@ -45,7 +45,7 @@ const uint64_t *lodging_hazards(const struct data *data, const struct gpu *gpu, 
         return usage_before(&block->usage, writes);
     for (int lane = 0; lane < LANES; lane++)
         room[lane] = 0;
-    for (const struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         for (int lane = 0; lane < LANES; lane++)
             raise_to(&room[lane], usage_before(&cover->piece->usage[gpu->index], writes)[lane]);
     return room;
@@ -66,7 +66,7 @@ struct block *lodging_find(const struct data *data, const struct gpu *gpu)
 
 static bool share(struct block *block, const struct gpu *gpu)
 {
-    for (struct cover *cover = block->data->covers; cover; cover = cover->next) {
+    EACH_COVER (cover, block->data) {
         struct piece *piece = cover->piece;
         if (!piece->usage && !(piece->usage = calloc((size_t)gpu->runtime->gpu_count, sizeof *piece->usage)))
             return false;
@@ -85,7 +85,7 @@ bool lodging_enter(struct data *data, struct gpu *gpu, struct block *block)
     struct berth *berth = &data->berths[gpu->index];
     *berth = (struct berth){.block = block, .data = data};
     list_append(&block->lodgers, &berth->of_block);
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         LIST_EACH (struct cover, owners, &cover->piece->covers, of_piece) {
             if (owners->data != block->data)
                 continue;
@@ -112,7 +112,7 @@ bool lodging_enter_home(struct data *data)
 
 static void vacate(struct data *data, int gpu)
 {
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         cover->valid &= ~device_bit(gpu);
     data->berths[gpu].block = NULL;
 }

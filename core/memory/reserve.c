@@ -2,56 +2,7 @@
 #include "core/memory/reserve.h"
 
 #include "core/data/reduction.h"
-#include "core/memory/residency.h"
-
-/* Eviction weighs this many of the least recently used copies, so that it takes bounded time. */
-enum { CANDIDATES = 256, LODGERS_WEIGHED = 16 };
-
-static bool is_computing(const struct block *block, const struct gpu *gpu)
-{
-    for (int lane = 0; lane < COMPUTE_STREAMS; lane++)
-        if (block->usage.used[lane] > gpu->retired[lane])
-            return true;
-    return false;
-}
-
-/* The higher, the better to evict. */
-static uint64_t dispensability(const struct block *block, const struct gpu *gpu)
-{
-    const struct data *data = block->data;
-    uint64_t next_use = peek(&data->next_use);
-    struct list_node *node = block->lodgers.last;
-    for (int i = 0; node && i < LODGERS_WEIGHED; node = node->previous, i++) {
-        uint64_t lodgers_use = peek(&CONTAINER(node, struct berth, of_block)->data->next_use);
-        next_use = lodgers_use < next_use ? lodgers_use : next_use;
-    }
-    bool is_stale = data->piece_count == 1 && !(data->covers->valid & device_bit(gpu->index));
-    if (is_stale || (block->given_up_at && next_use > block->given_up_at))
-        return UINT64_MAX;
-    if (gpu->runtime->config.eviction == HEDDLE_EVICT_LRU)
-        return 1;
-    return next_use == NO_NEXT_USE ? UINT64_MAX - 1 : next_use;
-}
-
-/* A copy that a kernel still uses is no victim: the copy into its place could not overlap with that kernel. */
-static struct block *choose_victim(struct gpu *gpu)
-{
-    struct block *victim = NULL;
-    uint64_t best = 0;
-    int candidates = 0;
-    LIST_EACH (struct block, block, &gpu->pool.copies, node) {
-        if (block->pins || is_computing(block, gpu))
-            continue;
-        uint64_t score = dispensability(block, gpu);
-        if (!victim || score > best) {
-            victim = block;
-            best = score;
-        }
-        if (best == UINT64_MAX || ++candidates == CANDIDATES)
-            break;
-    }
-    return victim;
-}
+#include "core/memory/evict.h"
 
 struct block *reserve_block(struct gpu *gpu, size_t bytes)
 {
@@ -61,10 +12,10 @@ struct block *reserve_block(struct gpu *gpu, size_t bytes)
             return block;
         if (pool_grow(gpu, bytes))
             continue;
-        struct block *victim = choose_victim(gpu);
+        struct block *victim = evict_choose(gpu);
         if (!victim)
             return NULL;
-        struct fetch fetch = residency_evict(victim, gpu);
+        struct fetch fetch = evict_block(victim, gpu);
         if (fetch.status || fetch.awaited)
             return NULL;
     }
@@ -146,7 +97,7 @@ static bool reserve_now(struct task *task, struct gpu *gpu)
 static enum reservation reserve_afresh(struct task *task, struct gpu *gpu)
 {
     LIST_EACH (struct block, block, &gpu->pool.copies, node) {
-        struct fetch fetch = residency_evict(block, gpu);
+        struct fetch fetch = evict_block(block, gpu);
         if (fetch.status || fetch.awaited)
             return fetch.status ? RESERVE_NEVER : RESERVE_LATER;
     }

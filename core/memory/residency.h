@@ -1,16 +1,8 @@
-/* Which memories hold each piece's value, and getting it to where it is needed.
- *
- * Nothing here blocks. A call starts what it can, and names one stamp to wait for before it is called again. */
+/* Has a task's data where the task runs, and notes what it does to the copies. As in fetch.h, nothing blocks. */
 #ifndef CORE_MEMORY_RESIDENCY_H
 #define CORE_MEMORY_RESIDENCY_H
 
-#include "core/memory/transfer.h"
-
-/* Zero if all is in place. */
-struct fetch {
-    heddle_status status; /* HEDDLE_DEVICE_LOST for a value that is gone, or HEDDLE_NO_MEMORY. */
-    stamp awaited;
-};
+#include "core/memory/fetch.h"
 
 /* Brings a ready task's data to the host. Once it is there, begins the task and makes the host the only holder of what
  * it writes; HEDDLE_CANCELLED if it is too late for that. `worker` is NULL for an acquire. */
@@ -23,16 +15,7 @@ stamp residency_send_to_host(struct data *data, struct piece *piece);
 /* Brings a value to the host for whoever holds the data in the order, to read it there. */
 struct fetch residency_read_on_host(struct data *data);
 
-/* Readies a handle for being freed. The status counts only once nothing is awaited. */
-struct fetch residency_retreat(struct data *data);
-
-/* For data at home on a GPU: readies it there for the program's stream; and notes that stream's work, which ends `at`.
- */
-struct fetch residency_hand_out(struct data *data, int mode);
-void residency_hand_in(struct data *data, int mode, stamp at);
-
 void residency_discard(struct data *data);
-void residency_give_up(struct data *data, struct gpu *gpu, uint64_t id);
 
 /* With the order lock held. */
 bool residency_is_valid(struct data *data, int gpu);
@@ -43,9 +26,6 @@ struct shortfall {
     double seconds;
 };
 struct shortfall residency_shortfall(const struct task *task, int gpu);
-
-/* Keeps a fetch's bad status as a cause, in words. */
-cause residency_record_failure(heddle_runtime *runtime, heddle_status status, bool is_reported);
 
 /* The rest are under the residency lock. */
 
@@ -61,9 +41,5 @@ uint64_t residency_last_upload(const struct task *task, const struct gpu *gpu);
 /* The task will end with work `number`, which is about to be enqueued. Returns the GPUs whose loss would mean that its
  * inputs never arrived. */
 device_set residency_commit(const struct task *task, struct stream *stream, uint64_t number);
-
-/* Frees a block, after starting to write back what only GPUs have; or frees all of a handle's, with no such care. */
-struct fetch residency_evict(struct block *block, struct gpu *gpu);
-void residency_forget(struct data *data);
 
 #endif

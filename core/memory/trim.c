@@ -1,6 +1,6 @@
 /* Gives a GPU's pool back when the program asks. */
 #include "core/graph/wait.h"
-#include "core/memory/residency.h"
+#include "core/memory/evict.h"
 
 /* Evicts the copies that there are now, but for those that tasks have reserved. Under the residency lock, which it
  * gives up while it waits. */
@@ -14,7 +14,7 @@ static heddle_status evict_idle_copies(struct gpu *gpu)
         node = node->next;
         if (block->pins)
             continue;
-        struct fetch fetch = residency_evict(block, gpu);
+        struct fetch fetch = evict_block(block, gpu);
         if (fetch.status)
             return fetch.status;
         if (!fetch.awaited) {
@@ -44,6 +44,6 @@ heddle_status heddle_trim(heddle_runtime *runtime, int gpu)
     pool_release(trimmed, false);
     lock_give(&runtime->residency);
     if (status)
-        residency_record_failure(runtime, status, false);
+        fetch_record_failure(runtime, status, false);
     return status;
 }

@@ -56,7 +56,7 @@ static bool trace_data(struct tracer *tracer, const struct data *data, int mode)
     tracer->buffer = data->buffer;
     tracer->mode = mode & HEDDLE_READ_WRITE;
     tracer->is_optional = tracer->is_partial = false;
-    for (struct cover *cover = data->covers; cover; cover = cover->next)
+    EACH_COVER (cover, data)
         if (fails_to_trace(&cover->piece->place, tracer))
             return false;
     return true;
@@ -145,7 +145,7 @@ static device_set fit_data(const struct graph *graph, device_set fits)
     size_t bytes = 0;
     for (const struct access *access = graph->accesses; access < graph->accesses + graph->handles.count; access++) {
         bytes = pool_add_size(bytes, data_bytes(access->data));
-        for (struct cover *cover = access->data->covers; cover; cover = cover->next)
+        EACH_COVER (cover, access->data)
             if (piece_collides(cover->piece, check, access->mode & HEDDLE_WRITE))
                 return 0;
     }

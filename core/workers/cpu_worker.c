@@ -1,4 +1,4 @@
-/* A CPU worker: takes a ready task, brings its data home, runs it; and spins briefly before it sleeps. */
+/* A CPU worker: takes a ready task, brings its data to the host, runs it; and spins briefly before it sleeps. */
 #include "core/data/reduction.h"
 #include "core/graph/commute.h"
 #include "core/graph/hold.h"

@@ -84,7 +84,7 @@ void workers_send_errand(struct task *task)
     ring(runtime, ~(device_set)0);
 }
 
-/* A CPU must not see a task before its predecessors have really ended; its inputs can start home meanwhile. */
+/* A CPU must not see a task before its predecessors have really ended; its inputs can start for the host meanwhile. */
 static void send(struct task *task, struct queue *queue, bool is_for_cpus)
 {
     assign(task, queue);
