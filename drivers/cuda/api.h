@@ -66,6 +66,7 @@
     X(launch, cuLaunchKernel, 4000)                                                                                    \
     X(capture_begin, cuStreamBeginCapture, 10010)                                                                      \
     X(capture_end, cuStreamEndCapture, 10000)                                                                          \
+    X(capture_mode_swap, cuThreadExchangeStreamCaptureMode, 10010)                                                     \
     X(graph_create, cuGraphCreate, 10000)                                                                              \
     X(graph_destroy, cuGraphDestroy, 10000)                                                                            \
     X(instantiate, cuGraphInstantiateWithFlags, 11040)                                                                 \

@@ -6,12 +6,22 @@
 
 enum { POLLS_BEFORE_NAP = 200, NAP_NANOSECONDS = 20000 };
 
+/* Returns the mode that the calling thread had. */
+static CUstreamCaptureMode swap_capture_mode(struct driver_device *device, CUstreamCaptureMode mode)
+{
+    cuda_device(device)->api->capture_mode_swap(&mode);
+    return mode;
+}
+
 /* The result of `api->call`, made in the device's context. What frees or drains ignores it: on a faulted context there
- * is nothing more to do. */
+ * is nothing more to do. While the program captures a graph of its own, CUDA's default mode would refuse queries and
+ * allocations on every thread, and spoil that capture. */
 #define CALL(device, call)                                                                                             \
     __extension__({                                                                                                    \
         bool pushed = cuda_enter(cuda_device(device));                                                                 \
+        CUstreamCaptureMode mode = swap_capture_mode(device, CU_STREAM_CAPTURE_MODE_RELAXED);                          \
         CUresult outcome = cuda_device(device)->api->call;                                                             \
+        swap_capture_mode(device, mode);                                                                               \
         cuda_leave(cuda_device(device), pushed);                                                                       \
         outcome;                                                                                                       \
     })
@@ -44,7 +54,10 @@ static enum driver_status adopt_thread(struct driver_device *opaque)
     const struct cuda_device *device = cuda_device(opaque);
     CUcontext current = NULL;
     device->api->context_get(&current);
-    return current == device->context ? DRIVER_OK : cuda_verdict(opaque, device->api->context_set(device->context));
+    if (current == device->context)
+        return DRIVER_OK;
+    swap_capture_mode(opaque, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL); /* Kernel functions may allocate, too. */
+    return cuda_verdict(opaque, device->api->context_set(device->context));
 }
 
 static enum driver_status health(struct driver_device *device)

@@ -39,6 +39,26 @@ TEST(a_cuda_error_is_handed_back_and_fails_no_later_task)
     OK(heddle_task_wait(fill(vector(8, 0), 1, gpu(0))));
 }
 
+TEST(tasks_and_calls_go_on_while_the_program_captures_a_graph)
+{
+    START(A_CARD);
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    void *memory = NULL;
+    assert_int_equal(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+    assert_int_equal(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+    heddle_status called = heddle_call(runtime, CALL(MALLOC, cudaMalloc, HEDDLE_VALUES(&memory, 8), .worker = gpu(0)));
+    heddle_data *x = vector(8, 0);
+    heddle_status ran = heddle_task_wait(fill(x, 5, gpu(0)));
+    assert_int_equal(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+    OK(called);
+    OK(ran);
+    EXPECT_ALL(x, 5);
+    cudaGraphDestroy(graph);
+    cudaStreamDestroy(stream);
+    cudaFree(memory);
+}
+
 static void *function_of(heddle_worker *where)
 {
     void *function = NULL;
@@ -119,6 +139,7 @@ int test_card(void)
     const struct CMUnitTest cases[] = {
         CASE(the_cuda_runtime_is_called_with_no_wrapper),
         CASE(a_cuda_error_is_handed_back_and_fails_no_later_task),
+        CASE(tasks_and_calls_go_on_while_the_program_captures_a_graph),
         CASE(each_gpu_launches_its_own_cufunction_over_the_whole_matrix),
         CASE(one_cukernel_serves_every_gpu_and_a_cuda_graph),
         CASE(a_fixed_grid_is_kept_and_a_bad_shape_fails_only_its_task),

@@ -8,6 +8,7 @@ static struct {
     bool is_old;
     CUresult lookup, init, retain, rectangle;
     CUcomputemode mode;
+    CUstreamCaptureMode capture_mode;
     CUcontext stack[4];
     int depth, contexts;
     char calls[128]; /* Of copies. */
@@ -106,6 +107,21 @@ static CUresult copy_3d(const CUDA_MEMCPY3D_PEER *copy, CUstream stream)
     return copy->srcContext != copy->dstContext ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+static CUresult swap_mode(CUstreamCaptureMode *mode)
+{
+    CUstreamCaptureMode before = mock.capture_mode;
+    mock.capture_mode = *mode;
+    *mode = before;
+    return CUDA_SUCCESS;
+}
+
+/* As while another thread captures in CUDA's default mode. */
+static CUresult query(CUevent event)
+{
+    (void)event;
+    return mock.capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
+}
+
 static CUresult look_up(const char *name, void **address, int version, cuuint64_t flags, const void *found)
 {
     (void)version, (void)flags, (void)found;
@@ -118,6 +134,8 @@ static CUresult look_up(const char *name, void **address, int version, cuuint64_
                                  .context_set = set,
                                  .context_push = push,
                                  .context_pop = pop,
+                                 .capture_mode_swap = swap_mode,
+                                 .event_query = query,
                                  .copy = copy_run,
                                  .copy_2d = copy_2d,
                                  .copy_peer_3d = copy_3d};
@@ -240,12 +258,22 @@ static void a_launch_keeps_its_context(void **state)
     assert_true(code == 3 && adopted != NULL && seen == adopted && mock.stack[0] == adopted);
 }
 
+static void the_programs_capture_stops_no_call(void **state)
+{
+    (void)state;
+    assert_int_equal(cuda_driver.query(first, NULL), DRIVER_OK);
+    assert_int_equal(mock.capture_mode, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    assert_int_equal(cuda_driver.adopt_thread(first), DRIVER_OK);
+    assert_int_equal(mock.capture_mode, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(an_unusable_gpu_is_explained, reset),
         cmocka_unit_test_setup_teardown(a_copy_takes_the_fewest_calls_that_work, open_split_card, close_card),
         cmocka_unit_test_setup_teardown(a_launch_keeps_its_context, open_split_card, close_card),
+        cmocka_unit_test_setup_teardown(the_programs_capture_stops_no_call, open_split_card, close_card),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
