@@ -3,7 +3,7 @@
 
 /* `noted` is the first failure in a graph: its code, then its call. */
 static const char note_code[] = ".version 8.0\n"
-                                ".target sm_60\n"
+                                ".target sm_50\n"
                                 ".address_size 64\n"
                                 ".visible .entry note(.param .u64 code, .param .u32 number, .param .u64 noted) {\n"
                                 "  .reg .pred %p; .reg .b32 %r<3>; .reg .b64 %a<2>;\n"
