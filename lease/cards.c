@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "drivers/sim/machine.h"
+#include "drivers/uuid.h"
 #include "lease/nvml.h"
 
 #include <ctype.h>
@@ -183,7 +184,7 @@ void cards_sense(struct cards *cards, card_set which)
     for (struct lease_card *card = cards->at; card < cards->at + cards->count; card++) {
         if (!card->device || !(which & card_bit(card->public.index)))
             continue;
-        struct nvml_use use = nvml_use(cards->nvml, card->device, card->public.pci_bus_id);
+        struct nvml_use use = nvml_use(cards->nvml, card->device, card->public.uuid);
         card->is_prohibited = use.is_prohibited;
         card->is_exclusive = use.is_exclusive;
         if (!ignores || use.is_exclusive) {

@@ -3,19 +3,12 @@
 #define LEASE_CARDS_H
 
 #include <heddle/lease.h>
-#include <string.h>
 
 typedef uint64_t card_set; /* Bit N is the card with index N. */
 
 static inline card_set card_bit(int index)
 {
     return (card_set)1 << index;
-}
-
-/* CUDA says "GPU-" of a MIG instance too. */
-static inline bool is_same_uuid(const char *a, const char *b)
-{
-    return strcmp(a + 3, b + 3) == 0;
 }
 
 struct lease_card {

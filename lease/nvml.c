@@ -2,6 +2,7 @@
 #include "lease/nvml.h"
 
 #include "core/base/error.h"
+#include "drivers/uuid.h"
 #include "lease/nominal.h"
 #include "lease/nvml_abi.h"
 
@@ -45,36 +46,38 @@ static bool has_peer(const struct nvml *nvml, struct nvml_device *device, unsign
     return false;
 }
 
-/* What a card and its MIG instances have in common. */
-static struct card describe_board(const struct nvml *nvml, struct nvml_device *device, bool is_linked)
+/* NVML counts the multiprocessors of a MIG instance alone, and the cores of a whole card alone. */
+static int count_multiprocessors(const struct nvml *nvml, struct nvml_device *device, int sm)
 {
-    struct card card = {.model = "NVIDIA GPU"};
-    struct nvml_pci pci;
-    if (nvml->pci(device, &pci) == NVML_OK)
-        snprintf(card.pci_bus_id, sizeof card.pci_bus_id, "%04x:%02x:%02x.0", pci.domain, pci.bus & 255,
-                 pci.device & 255);
-    int major = 0, minor = 0;
-    unsigned cores = 0, megahertz = 0;
-    nvml->capability(device, &major, &minor);
+    struct nvml_instance instance;
+    unsigned cores = 0;
+    if (nvml->mig_size(device, &instance) == NVML_OK)
+        return (int)instance.multiprocessors;
     nvml->cores(device, &cores);
-    nvml->megahertz(device, NVML_CLOCK_SM, &megahertz);
-    card.sm = 10 * major + minor;
-    int width = card.sm == 60 || (card.sm >= 70 && card.sm <= 80) ? 64 : 128;
-    card_set_nominal(&card, (int)cores / width, megahertz * 1e-3, is_linked);
-    return card;
+    return (int)cores / (sm == 60 || (sm >= 70 && sm <= 80) ? 64 : 128);
 }
 
-/* The memory is what CUDA reports: without the driver's own. */
-static bool describe(const struct nvml *nvml, struct nvml_device *device, const struct card *board,
+/* `device` is `board` or one of its MIG instances. The memory is what CUDA reports: without the driver's own. */
+static bool describe(const struct nvml *nvml, struct nvml_device *board, struct nvml_device *device, bool is_linked,
                      struct nvml_card *found)
 {
+    *found = (struct nvml_card){{.model = "NVIDIA GPU"}, device};
+    struct card *card = &found->card;
     struct nvml_memory memory = {.version = NVML_MEMORY_VERSION};
-    *found = (struct nvml_card){*board, device};
-    nvml->name(device, found->card.model, sizeof found->card.model);
-    if (nvml->uuid(device, found->card.uuid, sizeof found->card.uuid) != NVML_OK ||
-        nvml->memory(device, &memory) != NVML_OK)
+    if (nvml->uuid(device, card->uuid, sizeof card->uuid) != NVML_OK || nvml->memory(device, &memory) != NVML_OK)
         return false;
-    found->card.memory = memory.total - memory.reserved;
+    card->memory = memory.total - memory.reserved;
+    nvml->name(device, card->model, sizeof card->model);
+    struct nvml_pci pci;
+    if (nvml->pci(board, &pci) == NVML_OK)
+        snprintf(card->pci_bus_id, sizeof card->pci_bus_id, "%04x:%02x:%02x.0", pci.domain, pci.bus & 255,
+                 pci.device & 255);
+    int major = 0, minor = 0;
+    unsigned megahertz = 0;
+    nvml->capability(board, &major, &minor);
+    nvml->megahertz(board, NVML_CLOCK_SM, &megahertz);
+    card->sm = 10 * major + minor;
+    card_set_nominal(card, count_multiprocessors(nvml, device, card->sm), megahertz * 1e-3, is_linked);
     return true;
 }
 
@@ -90,12 +93,11 @@ static int list_cards(const struct nvml *nvml, struct nvml_card cards[HEDDLE_MAX
             continue; /* It is lost, or a cgroup keeps it from this process and so from CUDA too. */
         if (nvml->mig_mode(device, &is_cut, &will_be_cut) == NVML_OK && is_cut)
             nvml->mig_count(device, &instances);
-        struct card board = describe_board(nvml, device, !is_cut && has_peer(nvml, device, boards));
         if (!is_cut)
-            count += describe(nvml, device, &board, &cards[count]);
+            count += describe(nvml, device, device, has_peer(nvml, device, boards), &cards[count]);
         for (unsigned j = 0; j < instances && count < HEDDLE_MAX_GPUS; j++)
             if (nvml->mig_device(device, j, &instance) == NVML_OK)
-                count += describe(nvml, instance, &board, &cards[count]);
+                count += describe(nvml, device, instance, false, &cards[count]);
     }
     return count;
 }
@@ -124,23 +126,25 @@ void nvml_close(struct nvml *nvml)
 }
 
 /* In a container NVML gives the host's process IDs, so only CUDA can say that a process is this one. It is asked only
- * if it is loaded already, and just refuses if it has not been started. */
-static bool has_own_context(const char *pci_bus_id)
+ * if it is loaded already, and just refuses if it has not been started. MIG instances differ in nothing but UUID. */
+static bool has_own_context(const char *uuid)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     if (!library)
         return false;
-    int (*card_at)(int *, const char *) = NULL, (*state)(int, unsigned *, int *) = NULL;
+    int (*card_at)(int *, int) = NULL, (*identify)(char *, int) = NULL, (*state)(int, unsigned *, int *) = NULL;
     int card = 0, is_active = 0;
-    unsigned flags = 0;
-    if (find(library, "cuDeviceGetByPCIBusId", &card_at) && find(library, "cuDevicePrimaryCtxGetState", &state) &&
-        card_at(&card, pci_bus_id) == 0)
-        state(card, &flags, &is_active);
+    char bytes[16];
+    if (find(library, "cuDeviceGet", &card_at) && find(library, "cuDeviceGetUuid_v2", &identify) &&
+        find(library, "cuDevicePrimaryCtxGetState", &state))
+        for (int i = 0; card_at(&card, i) == 0; i++)
+            if (identify(bytes, card) == 0 && is_same_uuid(uuid_format(bytes).text, uuid))
+                state(card, &(unsigned){0}, &is_active);
     dlclose(library);
     return is_active;
 }
 
-struct nvml_use nvml_use(const struct nvml *nvml, struct nvml_device *device, const char *pci_bus_id)
+struct nvml_use nvml_use(const struct nvml *nvml, struct nvml_device *device, const char *uuid)
 {
     int mode = 0;
     nvml->compute_mode(device, &mode);
@@ -155,7 +159,7 @@ struct nvml_use nvml_use(const struct nvml *nvml, struct nvml_device *device, co
     unsigned count = 8; /* Some drivers write longer records. */
     result = nvml->computing(device, &count, processes);
     count = result == NVML_OK || result == NVML_TOO_SMALL ? count : 0;
-    if (count <= 1 && ((pid_t)processes->pid == nvml->pid || has_own_context(pci_bus_id))) {
+    if (count <= 1 && ((pid_t)processes->pid == nvml->pid || has_own_context(uuid))) {
         use.memory = 0;
     } else if (count > 0) {
         use.has_others = true;

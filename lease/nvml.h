@@ -22,6 +22,6 @@ struct nvml_use {
     size_t memory;   /* That other processes have taken, as far as can be told. */
 };
 
-struct nvml_use nvml_use(const struct nvml *nvml, struct nvml_device *device, const char *pci_bus_id);
+struct nvml_use nvml_use(const struct nvml *nvml, struct nvml_device *device, const char *uuid);
 
 #endif

@@ -29,6 +29,11 @@ struct nvml_process {
     unsigned gpu_instance, compute_instance;
 };
 
+struct nvml_instance {
+    unsigned multiprocessors, engines[5], slices[2];
+    uint64_t megabytes;
+};
+
 /* X(member, symbol, parameters...). Each returns NVML_OK or an error. */
 #define NVML_FUNCTIONS(X)                                                                                              \
     X(init, nvmlInit_v2, void)                                                                                         \
@@ -47,6 +52,7 @@ struct nvml_process {
     X(computing, nvmlDeviceGetComputeRunningProcesses_v3, struct nvml_device *, unsigned *, struct nvml_process *)     \
     X(drawing, nvmlDeviceGetGraphicsRunningProcesses_v3, struct nvml_device *, unsigned *, struct nvml_process *)      \
     X(mig_mode, nvmlDeviceGetMigMode, struct nvml_device *, unsigned *, unsigned *)                                    \
+    X(mig_size, nvmlDeviceGetAttributes_v2, struct nvml_device *, struct nvml_instance *)                              \
     X(mig_count, nvmlDeviceGetMaxMigDeviceCount, struct nvml_device *, unsigned *)                                     \
     X(mig_device, nvmlDeviceGetMigDeviceHandleByIndex, struct nvml_device *, unsigned, struct nvml_device **)
 

@@ -1,6 +1,7 @@
 /* Matches a driver's cards with those of a lease. */
 #include "lease/runtime.h"
 
+#include "drivers/uuid.h"
 #include "lease/cards.h"
 
 #include <stdlib.h>

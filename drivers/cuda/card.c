@@ -1,6 +1,7 @@
 /* Finds NVIDIA cards, describes them, and opens contexts on them. */
 #include "core/base/error.h"
 #include "drivers/cuda/device.h"
+#include "drivers/uuid.h"
 #include "lease/nominal.h"
 
 #include <stdlib.h>
@@ -51,17 +52,6 @@ static bool reaches(const struct cuda_api *api, CUdevice card, CUdevice peer)
     return card != peer && api->card_reaches(&can, card, peer) == CUDA_SUCCESS && can;
 }
 
-/* As nvidia-smi spells it. */
-static void format_uuid(const struct cuda_api *api, CUdevice card, char *text)
-{
-    CUuuid uuid = {0};
-    api->card_uuid(&uuid, card);
-    text = stpcpy(text, "GPU");
-    for (int i = 0; i < 16; i++)
-        text += sprintf(text, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
-                        (unsigned char)uuid.bytes[i]);
-}
-
 void cuda_describe(struct driver_platform *platform, int card, struct card *description)
 {
     const struct cuda_platform *cuda = (struct cuda_platform *)platform;
@@ -71,7 +61,9 @@ void cuda_describe(struct driver_platform *platform, int card, struct card *desc
     api->card_name(description->model, sizeof description->model, handle);
     api->card_bus_id(description->pci_bus_id, sizeof description->pci_bus_id, handle);
     api->card_memory(&description->memory, handle);
-    format_uuid(api, handle, description->uuid);
+    CUuuid uuid = {0};
+    api->card_uuid(&uuid, handle);
+    snprintf(description->uuid, sizeof description->uuid, "%s", uuid_format(uuid.bytes).text);
     description->sm = 10 * attribute(api, handle, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                       attribute(api, handle, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 

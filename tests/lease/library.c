@@ -439,18 +439,39 @@ static void a_runtime_under_a_lease_sees_only_its_cards(void **state)
     heddle_lease_release(outer);
 }
 
+#define ZEROS "000000-0000-0000-0000-000000000000"
+
 static void a_process_does_not_wait_for_its_own_context(void **state)
 {
     (void)state;
     assert_true(dlopen(MOCKS "/libnvidia-ml.so.1", RTLD_NOW) && dlopen(MOCKS "/libcuda.so.1", RTLD_NOW));
     setenv("MOCK_CARDS", "cards", 1);
-    write_file("cards", "GPU-a 90 1000 600 0 1 0 Mock\n");
+    write_file("cards", "GPU-a1" ZEROS " 90 1000 600 0 1 0 Mock\n");
     const heddle_lease_desc *desc = DESC(.needs.memory = 900 * MB, .machine = "");
     assert_fails(try(desc), HEDDLE_TIMEOUT, "1 in use outside Heddle");
-    setenv("MOCK_CUDA_CONTEXT", "0000:3b:00.0", 1);
+    setenv("MOCK_CUDA_CONTEXT", "a1", 1);
     assert_int_equal(try(desc), HEDDLE_OK);
-    write_file("cards", "GPU-a 90 1000 600 0 2 0 Mock\n");
+    write_file("cards", "GPU-a1" ZEROS " 90 1000 600 0 2 0 Mock\n");
     assert_int_equal(try(desc), HEDDLE_TIMEOUT);
+
+    write_file("cards", "GPU-a 90 2000 0 0 0 0 Mock\n"
+                        "MIG-a2" ZEROS " 90 1000 600 0 1 0 Another's\n"
+                        "MIG-a1" ZEROS " 90 1000 600 0 1 0 Ours\n");
+    heddle_lease *lease = ask(desc);
+    assert_holds(lease, "1");
+    heddle_lease_release(lease);
+}
+
+static void a_mig_instance_is_as_fast_as_its_share_of_the_card(void **state)
+{
+    (void)state;
+    assert_non_null(dlopen(MOCKS "/libnvidia-ml.so.1", RTLD_NOW));
+    setenv("MOCK_CARDS", "cards", 1);
+    write_file("cards", "GPU-a 90 8192 0 0 0 0 Mock\nMIG-b 90 2048 0 0 0 0 Small\nMIG-c 90 6144 0 0 0 0 Large\n");
+    heddle_inventory *inventory = NULL;
+    assert_int_equal(heddle_inventory_read("", &inventory), HEDDLE_OK);
+    assert_true(heddle_inventory_card(inventory, 1)->speed == 3 * heddle_inventory_card(inventory, 0)->speed);
+    heddle_inventory_free(inventory);
 }
 
 static void a_lease_for_a_guest_closes_the_driver(void **state)
@@ -485,6 +506,7 @@ int main(void)
                                        TEST(threads_exclude_each_other),
                                        TEST(a_runtime_leases_its_gpus_until_it_stops),
                                        TEST(a_runtime_under_a_lease_sees_only_its_cards),
+                                       TEST(a_mig_instance_is_as_fast_as_its_share_of_the_card),
                                        TEST(a_lease_for_a_guest_closes_the_driver),
                                        TEST(a_process_does_not_wait_for_its_own_context)};
     return cmocka_run_group_tests(tests, NULL, NULL);

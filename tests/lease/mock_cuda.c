@@ -6,7 +6,8 @@
 
 #pragma GCC visibility push(default)
 int cuGetProcAddress_v2(const char *name, void **address, int version, uint64_t flags, void *result);
-int cuDeviceGetByPCIBusId(int *card, const char *id);
+int cuDeviceGet(int *card, int index);
+int cuDeviceGetUuid_v2(unsigned char *uuid, int card);
 int cuDevicePrimaryCtxGetState(int card, unsigned *flags, int *is_active);
 #pragma GCC visibility pop
 
@@ -51,17 +52,24 @@ int cuGetProcAddress_v2(const char *name, void **address, int version, uint64_t 
     return 0;
 }
 
-/* The caller has a context on the card at MOCK_CUDA_CONTEXT. */
-int cuDeviceGetByPCIBusId(int *card, const char *id)
+int cuDeviceGet(int *card, int index)
+{
+    *card = index;
+    return index > 0;
+}
+
+/* The caller has a context on the card whose UUID starts with the byte MOCK_CUDA_CONTEXT. */
+int cuDeviceGetUuid_v2(unsigned char *uuid, int card)
 {
     const char *own = getenv("MOCK_CUDA_CONTEXT");
-    *card = own && strcmp(own, id) == 0;
+    memset(uuid, 0, 16);
+    uuid[card] = (unsigned char)strtol(own ? own : "", NULL, 16);
     return 0;
 }
 
 int cuDevicePrimaryCtxGetState(int card, unsigned *flags, int *is_active)
 {
     *flags = 0;
-    *is_active = card;
+    *is_active = card == 0;
     return 0;
 }

@@ -10,7 +10,7 @@
 #define DECLARE(member, symbol, ...) __attribute__((visibility("default"))) int symbol(__VA_ARGS__);
 NVML_FUNCTIONS(DECLARE)
 
-enum { NOT_FOUND = 6, RESERVED_MIB = 300, HOST_PID = 1 << 30 };
+enum { NOT_SUPPORTED = 3, NOT_FOUND = 6, RESERVED_MIB = 300, HOST_PID = 1 << 30 };
 
 struct line {
     char uuid[48], model[64];
@@ -109,8 +109,18 @@ int nvmlDeviceGetMemoryInfo_v2(struct nvml_device *device, struct nvml_memory *m
 
 int nvmlDeviceGetNumGpuCores(struct nvml_device *device, unsigned *cores)
 {
-    (void)device;
+    if (kind_of((uintptr_t)device) == 'M' || kind_of((uintptr_t)device + 1) == 'M')
+        return NOT_SUPPORTED;
     *cores = 1280;
+    return NVML_OK;
+}
+
+/* It has a multiprocessor for each GiB. */
+int nvmlDeviceGetAttributes_v2(struct nvml_device *device, struct nvml_instance *instance)
+{
+    if (kind_of((uintptr_t)device) != 'M')
+        return NOT_SUPPORTED;
+    *instance = (struct nvml_instance){.multiprocessors = line_of(device).total / 1024};
     return NVML_OK;
 }
 
