@@ -89,7 +89,7 @@ static struct declaration read_declaration(const char **cursor)
 {
     const char *at = *cursor + strspn(*cursor, BLANKS);
     struct declaration it = {.whole.text = at};
-    bool has_sign = false, is_named = false;
+    bool has_sign = false, is_named = false, is_record = false;
     for (struct word word;
          (word = (struct word){at, (int)strspn(at, LETTERS)}).length > 0 || *at == '*' || *at == '[';) {
         if (word.length == 0) {
@@ -98,13 +98,14 @@ static struct declaration read_declaration(const char **cursor)
             it.type = pointer_to(it.type);
             word.length = *at == '*' ? 1 : (int)strspn(at + 1, LETTERS BLANKS "]") + 1;
             is_named = true;
-        } else if (is_among(word,
-                            " const volatile restrict __restrict __restrict__ struct static extern __global__ ")) {
+        } else if (is_among(word, " const volatile restrict __restrict __restrict__ static extern __global__ ")) {
             /* These change nothing in how a value is passed. */
+        } else if (is_among(word, " struct union ")) {
+            is_record = true;
         } else if (!is_named && !it.name.text && is_among(word, " signed unsigned char short int long ")) {
             add_integer_word(&it.type, word, &has_sign);
         } else if (!is_named && !it.type.kind) {
-            it.type = named_type(word);
+            it.type = is_record ? (struct type){0} : named_type(word);
             is_named = true;
         } else {
             if (it.name.text || is_among(word, " double complex _Complex __int128 "))

@@ -95,6 +95,7 @@ TEST(a_bad_signature_is_refused_with_the_place)
                                     {"int f(long double x)", "\"long double x\""},
                                     {"int f(float complex z)", "\"float complex z\""},
                                     {"int f(int a float b)", "\"int a float b\""},
+                                    {"struct result f(int)", "\"struct result f\""},
                                     {"struct pair f(int)", "\"struct pair f\""}};
     for (size_t c = 0; c < LENGTH(cases); c++) {
         EXPECT(HEDDLE_INVALID, TRY(cases[c][0], pick, HEDDLE_VALUES(0)));
