@@ -12,6 +12,7 @@
 
 static const struct domain plain = {.type = "test",
                                     .name = "a",
+                                    .started = 77,
                                     .image = "/image",
                                     .folder = "/node",
                                     .network = "default",
@@ -48,7 +49,7 @@ static void assert_understood(const struct domain *node, const char *const *part
 static void a_node_has_what_it_needs(void **state)
 {
     (void)state;
-    assert_understood(&plain, (const char *[]){">5242880</memory>", ">3</vcpu>", "<transient", NULL});
+    assert_understood(&plain, (const char *[]){"-a-77</name>", ">5242880</memory>", ">3</vcpu>", "<transient", NULL});
 }
 
 static void devices_are_passed_through(void **state)

@@ -21,7 +21,8 @@ static void put(FILE *xml, const char *before, const char *text, const char *aft
 
 static void put_machine(FILE *xml, const struct domain *domain)
 {
-    fprintf(xml, "  <name>heddle-%u-%s</name>\n", getuid(), domain->name);
+    /* libvirt names the transient disk after the domain, and refuses one that a crash of the host has left. */
+    fprintf(xml, "  <name>heddle-%u-%s-%lld</name>\n", getuid(), domain->name, (long long)domain->started);
     fprintf(xml, "  <vcpu>%d</vcpu>\n  <memory unit='bytes'>%zu</memory>\n", domain->cores, domain->memory);
     fputs("  <memoryBacking><source type='memfd'/><access mode='shared'/></memoryBacking>\n" /* For virtiofs. */
           "  <features><acpi/></features>\n"

@@ -4,9 +4,12 @@
 
 #include "tools/vm/devices.h"
 
+#include <time.h>
+
 struct domain {
     const char *type; /* See struct hypervisor. */
     const char *name;
+    time_t started;
     const char *image;  /* The folder with `kernel`, `initrd` and `disk.qcow2`. */
     const char *folder; /* The node's own: see registry.h. */
     const char *network;

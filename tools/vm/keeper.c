@@ -98,6 +98,7 @@ static heddle_status lease_cards(struct node *node)
     snprintf(name, sizeof name, "node %s", node->domain.name);
     heddle_lease_desc desc = needs->lease;
     desc.name = name;
+    desc.will_unbind = node->request->may_rebind;
     heddle_status status = heddle_lease_request(&desc, &node->lease);
     if (status)
         return status;
@@ -203,6 +204,7 @@ static int keep(const struct node_request *request, const char *name)
     const struct needs *needs = &request->needs;
     struct node node = {.request = request, .folder = node_path(name, ""), .seed.has_environment = request->is_for_job};
     node.domain = (struct domain){.name = name,
+                                  .started = time(NULL),
                                   .image = node.image,
                                   .folder = node.folder.text,
                                   .network = setting("HEDDLE_VM_NETWORK", "default"),
