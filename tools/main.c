@@ -2,7 +2,6 @@
 #include "command_names.h"
 #include "tools/commands.h"
 
-#include <errno.h>
 #include <heddle/heddle.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,63 +12,78 @@
 COMMANDS(DECLARE)
 static const struct command *const commands[] = {COMMANDS(ENTRY) NULL};
 
-static void print_usage(FILE *stream, const struct command *command)
+static const char exit_statuses[] =
+    "\nExit statuses:\n"
+    "0\tsuccess\n"
+    "1\tfailure\n"
+    "2\tthe arguments are wrong\n"
+    "69\tthe needs can never be met here, or an optional part is not installed\n"
+    "75\tbusy or timed out; try again later\n"
+    "126, 127\tthe command for `heddle run` cannot be run, or is not found\n"
+    "128 + N\tsignal N ended it\n"
+    "Once `heddle run` or `heddle launch` has started a program, it exits as that does.\n";
+
+/* Those that are no field of heddle_config. */
+static const char other_variables[] =
+    "HEDDLE_LOCK_DIR=FOLDER\twhere leases are kept; the same for all who share the GPUs (default: /tmp/heddle-leases)\n"
+    "HEDDLE_IGNORE_FOREIGN=1\talso lease GPUs that programs outside Heddle are using\n"
+    "CUDA_VISIBLE_DEVICES\tthe GPUs that Heddle may see and lease\n"
+    "\nSettings for virtual nodes:\n"
+    "HEDDLE_VM_IMAGE=FOLDER\tthe image from heddle-vm-image (default: /var/lib/heddle/image)\n"
+    "HEDDLE_VM_NETWORK=NAME\ta libvirt network with DHCP (default: default)\n"
+    "HEDDLE_VM_DEVICES=LIST\tthe PCI address or mediated device's UUID of each GPU in HEDDLE_MACHINE\n"
+    "LIBVIRT_DEFAULT_URI=URI\tthis host's libvirt (default: qemu:///system)\n"
+    "\nSettings for Python:\n"
+    "HEDDLE_LIBRARY=FILE\tthe libheddle.so to load\n"
+    "\nA SIZE is in bytes, or has a unit: kB, MB, GB and TB count in 1000s, and KiB to TiB in 1024s.\n";
+
+static void print_row(FILE *stream, int term_length, const char *term, const char *meaning)
 {
-    for (const char *form = command->arguments; *form; form += *form == '\n') {
-        int length = (int)strcspn(form, "\n");
-        fprintf(stream, "  heddle %s %.*s\n", command->name, length, form);
-        form += length;
-    }
-    fprintf(stream, "      %s\n", command->summary);
+    char row[512];
+    snprintf(row, sizeof row, "%.*s\t%s", term_length, term, meaning);
+    print_help_text(stream, row);
 }
 
-static void print_help(FILE *stream)
+static int print_help(FILE *stream, int status)
 {
-    fputs("Heddle runs task graphs on a node's CPUs and GPUs.\n\nUsage:\n", stream);
-    for (size_t i = 0; commands[i]; i++)
-        print_usage(stream, commands[i]);
-    fputs("  heddle --help\n  heddle --version\n\nSettings, for this command and every program that uses Heddle:\n",
+    fputs("Usage:\n  heddle COMMAND [ARGUMENT...]\n  heddle [COMMAND] --help\n  heddle --version\n\n"
+          "Heddle runs task graphs on a node's CPUs and GPUs.\n\nCommands:\n",
           stream);
-    for (size_t i = 0; heddle_setting_help(i) != NULL; i++)
-        fprintf(stream, "  %s\n", heddle_setting_help(i));
+    for (size_t i = 0; commands[i]; i++)
+        print_row(stream, (int)strlen(commands[i]->name), commands[i]->name, commands[i]->summary);
+    print_help_text(stream, exit_statuses);
+    fputs("\nSettings, as environment variables, for this command and every program that uses Heddle:\n", stream);
+    const char *setting;
+    for (size_t i = 0; (setting = heddle_setting_help(i)); i++) {
+        int length = (int)strcspn(setting, ":");
+        print_row(stream, length, setting, setting + length + strlen(": "));
+    }
+    print_help_text(stream, other_variables);
+    return status;
 }
 
-static bool asks_help(const char *argument)
+static int execute(int argc, char **argv)
 {
-    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+    for (size_t i = 0; commands[i]; i++)
+        if (strcmp(argv[0], commands[i]->name) == 0)
+            return commands[i]->execute(commands[i], argc, argv);
+    return complain(EXIT_USAGE, "unknown command \"%s\"; `heddle --help` lists them", argv[0]);
 }
 
 static int dispatch(int argc, char **argv)
 {
-    if (argc == 0) {
-        print_help(stderr);
-        return EXIT_USAGE;
-    }
-    if (asks_help(argv[0]) || strcmp(argv[0], "help") == 0) {
-        print_help(stdout);
-        return EXIT_SUCCESS;
-    }
+    if (argc == 0)
+        return print_help(stderr, EXIT_USAGE);
+    if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 || strcmp(argv[0], "help") == 0)
+        return argc == 1 ? print_help(stdout, EXIT_SUCCESS) : execute(2, (char *[]){argv[1], "--help", NULL});
     if (strcmp(argv[0], "--version") == 0) {
         puts("heddle " HEDDLE_VERSION);
         return EXIT_SUCCESS;
     }
-    for (size_t i = 0; commands[i]; i++) {
-        const struct command *command = commands[i];
-        if (strcmp(argv[0], command->name) != 0)
-            continue;
-        if (argc == 1 || !asks_help(argv[1]))
-            return command->execute(argc, argv);
-        puts("Usage:");
-        print_usage(stdout, command);
-        return EXIT_SUCCESS;
-    }
-    return complain(EXIT_USAGE, "unknown command \"%s\"; `heddle --help` lists them", argv[0]);
+    return execute(argc, argv);
 }
 
 int main(int argc, char **argv)
 {
-    int status = dispatch(argc - 1, argv + 1);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return complain(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
-    return status;
+    return flush_output(dispatch(argc - 1, argv + 1));
 }

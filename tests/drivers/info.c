@@ -65,16 +65,17 @@ static void json_has_the_same(void **state)
     use_machine();
     assert_int_equal(run("info", "--json"), 0);
     json_t *root = json_loads(output, 0, NULL), *other = NULL, *links = NULL;
-    const char *model = "", *memory = "", *warning = "";
-    int version = 0, sm = 0;
+    const char *model = "", *sm = "", *memory = "", *warning = "";
+    int version = 0;
     json_int_t bytes = 0, budget = 0;
-    assert_int_equal(json_unpack(root, "{si s[ooo{ss si ss}!] s[oo{sI sI}!] so s[s!]}", "version", &version, "workers",
+    assert_int_equal(json_unpack(root, "{si s[ooo{ss ss ss}!] s[oo{sI sI}!] so s[s!]}", "version", &version, "workers",
                                  &other, &other, &other, "model", &model, "sm", &sm, "memory", &memory, "memories",
                                  &other, &other, "bytes", &bytes, "budget", &budget, "links", &links, "warnings",
                                  &warning),
                      0);
-    assert_true(version == 1 && sm == 86 && bytes == 2147483648 && budget == 1073741824);
+    assert_true(version == 1 && bytes == 2147483648 && budget == 1073741824);
     assert_string_equal(model, "A \"%s\" card");
+    assert_string_equal(sm, "8.6");
     assert_string_equal(memory, "gpu 1");
     assert_int_equal(json_array_size(links), 6);
     assert_true(json_number_value(json_object_get(json_array_get(links, 0), "bandwidth")) == 6e9);
@@ -97,7 +98,7 @@ static void help_lists_commands_and_settings(void **state)
 {
     (void)state;
     assert_int_equal(run("--help", NULL), 0);
-    assert_has(output, "heddle info [--json]");
+    assert_has(output, "\n  info  ");
     assert_has(output, "HEDDLE_TRACE=FILE");
     assert_int_equal(run("info", "--help"), 0);
     assert_has(output, "heddle info [--json]");

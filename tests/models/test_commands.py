@@ -111,7 +111,7 @@ class Commands(unittest.TestCase):
 
     def test_bad_arguments_are_refused(self) -> None:
         for line in ["model", "model draw", "model list a b", "model list --tag", "model reset a --all",
-                     "calibrate program", "calibrate --", "calibrate --runs 0", "calibrate --runs 2x"]:
+                     "calibrate --runs 2", "calibrate --", "calibrate --runs 0", "calibrate --runs 2x"]:
             self.assertIn("heddle: ", self.heddle(*line.split(), status=2).stderr)
 
 

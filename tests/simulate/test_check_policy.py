@@ -50,12 +50,12 @@ class CheckPolicy(unittest.TestCase):
         self.assertIn("CPUs only", self.failures("exits", "it ended the process, with status 0"))
 
     def test_a_hang_ends_the_check(self) -> None:
-        self.assertEqual(len(self.failures("hangs", "it hung", "--limit", "1")), 1)
+        self.assertEqual(len(self.failures("hangs", "it hung", "--timeout", "1")), 1)
 
     def test_bad_arguments(self) -> None:
         self.assertIn('unknown scheduler "modle"', self.check("modle", status=1))
         self.assertIn("cannot be loaded", self.check("./absent.so", status=1))
-        for arguments in ((), ("",), ("eager", "fit"), ("eager", "--limit"), ("eager", "--limit", "0")):
+        for arguments in ((), ("",), ("eager", "fit"), ("eager", "--timeout"), ("eager", "--timeout", "0")):
             self.assertIn("heddle: ", self.check(*arguments, status=2))
 
 

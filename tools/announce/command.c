@@ -1,26 +1,24 @@
 /* `heddle announce`: tells the network of this machine and its GPUs. */
 #include "tools/announce/announcement.h"
 #include "tools/commands.h"
-#include "tools/needs/needs.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
-static int parse(int argc, char **argv, struct announcement *announcement)
+static const struct option options[] = {
+    {"session", required_argument, NULL, 's'}, {"hostname", required_argument, NULL, 'h'}, {0}};
+
+static int parse(const struct command *command, int argc, char **argv, struct announcement *announcement)
 {
-    static const struct option options[] = {
-        {"session", required_argument, NULL, 's'}, {"hostname", required_argument, NULL, 'h'}, {0}};
-    for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;) {
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
         if (option == 's')
             announcement->session = optarg;
-        else if (option == 'h')
-            announcement->name = optarg;
         else
-            return needs_take(&NEEDS_DEFAULT, option, argv);
+            announcement->name = optarg;
     }
     if (optind < argc)
-        return complain(EXIT_USAGE, "announce does not take \"%s\"; see `heddle announce --help`", argv[optind]);
+        return refuse_word(command, argv[optind]);
     if (announcement->name && !is_plain_word(announcement->name, ""))
         return complain(EXIT_USAGE, "--hostname must be " PLAIN_WORD);
     if (!is_one_line(announcement->session, LABEL_SIZE))
@@ -36,10 +34,10 @@ static heddle_status describe_this_machine(heddle_cluster **cluster)
     return status == HEDDLE_SYSTEM ? heddle_discover(&desc, cluster) : status;
 }
 
-static int execute(int argc, char **argv)
+static int execute(const struct command *command, int argc, char **argv)
 {
     struct announcement announcement = {.session = "default"};
-    if (parse(argc, argv, &announcement) != 0)
+    if (parse(command, argc, argv, &announcement) != 0)
         return EXIT_USAGE;
     uint64_t id[2] = {0};
     if (getrandom(id, sizeof id, 0) != sizeof id)
@@ -58,5 +56,10 @@ static int execute(int argc, char **argv)
     return status;
 }
 
-const struct command announce_command = {"announce", "[--session NAME] [--hostname NAME]",
-                                         "Tell the network of this machine and its GPUs, until stopped", execute};
+const struct command announce_command = {.name = "announce",
+                                         .forms = "[--session NAME] [--hostname NAME]\n",
+                                         .summary = "Tell the network of this host and its GPUs, until stopped",
+                                         .help = "--session NAME\tthe group of hosts to join (default: default)\n"
+                                                 "--hostname NAME\tthe name to announce (default: this host's)\n",
+                                         .options = options,
+                                         .execute = execute};

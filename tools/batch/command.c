@@ -1,90 +1,106 @@
 /* `heddle batch`: runs a list of jobs over a cluster, or simulates a trace of them. */
 #include "tools/batch/batch.h"
 #include "tools/commands.h"
+#include "tools/needs/needs.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define POLICIES "gpu-aware, gpu-blind, gpu-blind-spread, first-fit or best-fit"
 
-static int choose_policy(const char *name, struct batch_options *options)
+static int choose_policy(const char *name, struct batch_options *batch)
 {
-    for (options->policy = batch_policies; options->policy->name; options->policy++)
-        if (strcasecmp(name, options->policy->name) == 0)
+    for (batch->policy = batch_policies; batch->policy->name; batch->policy++)
+        if (strcasecmp(name, batch->policy->name) == 0)
             return 0;
     return complain(EXIT_USAGE, "unknown policy \"%s\"; choose " POLICIES, name);
 }
 
-static int take_value(struct batch_options *options, int flag, const char *word)
+static const struct option options[] = {{"simulate", no_argument, NULL, 'S'},
+                                        {"all-at-once", no_argument, NULL, 'a'},
+                                        {"share", no_argument, NULL, 's'},
+                                        {"no-share", no_argument, NULL, 'w'},
+                                        {"no-reserve", no_argument, NULL, 'R'},
+                                        {"retry", no_argument, NULL, 'r'},
+                                        {"json", no_argument, NULL, 'j'},
+                                        {"policy", required_argument, NULL, 'p'},
+                                        {"logs", required_argument, NULL, 'l'},
+                                        {"trace", required_argument, NULL, 't'},
+                                        {"nodes", required_argument, NULL, 'n'},
+                                        CLUSTER_OPTIONS,
+                                        {0}};
+
+static int take(struct batch_options *batch, int option)
 {
-    switch (flag) {
-    case 0:
-        return 0;
-    case 'p':
-        return choose_policy(optarg, options);
-    case 'l':
-        options->folder = optarg;
-        return 0;
-    case 't':
-        options->trace = optarg;
-        return 0;
-    case 'n':
-        options->nodes = optarg;
-        return 0;
-    case ':':
-        return complain(EXIT_USAGE, "%s needs a value", word);
-    default:
-        if (cluster_take(&options->cluster, flag))
-            return 0;
-        return complain(EXIT_USAGE, "batch does not take %s; a job's needs go on its line of the list", word);
-    }
+    batch->all_at_once |= option == 'a';
+    batch->reserves &= option != 'R';
+    batch->retries |= option == 'r';
+    batch->as_json |= option == 'j';
+    if (option == 's' || option == 'w')
+        batch->shares = option == 's';
+    else if (option == 'l')
+        batch->folder = optarg;
+    else if (option == 't')
+        batch->trace = optarg;
+    else if (option == 'n')
+        batch->nodes = optarg;
+    else if (option == 'p')
+        return choose_policy(optarg, batch);
+    else
+        cluster_take(&batch->cluster, option);
+    return 0;
 }
 
-static int simulate(const struct batch_options *options)
+static int simulate(const struct batch_options *batch)
 {
-    const struct cluster_choice *cluster = &options->cluster;
-    if (options->list || options->folder || options->retries || cluster->hosts || cluster->session || cluster->is_local)
+    const struct cluster_choice *cluster = &batch->cluster;
+    if (batch->list || batch->folder || batch->retries || cluster->hosts || cluster->session || cluster->is_local)
         return complain(EXIT_USAGE, "--simulate runs no jobs, so it takes no list, hosts, --logs or --retry");
-    if (!options->trace || !options->nodes)
+    if (!batch->trace || !batch->nodes)
         return complain(EXIT_USAGE, "--simulate needs --trace JOBS.csv and --nodes NODES.csv");
-    return batch_simulate(options);
+    return batch_simulate(batch);
 }
 
-static int execute(int argc, char **argv)
+static int execute(const struct command *command, int argc, char **argv)
 {
-    struct batch_options options = {.policy = batch_policies, .shares = -1, .reserves = true};
-    int simulates = false;
-    const struct option flags[] = {{"simulate", no_argument, &simulates, true},
-                                   {"all-at-once", no_argument, &options.all_at_once, true},
-                                   {"share", no_argument, &options.shares, true},
-                                   {"no-share", no_argument, &options.shares, false},
-                                   {"no-reserve", no_argument, &options.reserves, false},
-                                   {"retry", no_argument, &options.retries, true},
-                                   {"json", no_argument, &options.as_json, true},
-                                   {"policy", required_argument, NULL, 'p'},
-                                   {"logs", required_argument, NULL, 'l'},
-                                   {"trace", required_argument, NULL, 't'},
-                                   {"nodes", required_argument, NULL, 'n'},
-                                   CLUSTER_OPTIONS,
-                                   {0}};
-    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;)
-        if (take_value(&options, flag, argv[optind - 1]) != 0)
+    struct batch_options batch = {.policy = batch_policies, .shares = -1, .reserves = true};
+    bool simulates = false;
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
+        simulates |= option == 'S';
+        if (take(&batch, option) != 0)
             return EXIT_USAGE;
-    options.list = argv[optind];
-    if (options.shares < 0)
-        options.shares = options.policy->shares;
+    }
+    batch.list = argv[optind];
+    if (batch.shares < 0)
+        batch.shares = batch.policy->shares;
     if (simulates)
-        return simulate(&options);
-    if (options.trace || options.nodes || options.all_at_once)
+        return simulate(&batch);
+    if (batch.trace || batch.nodes || batch.all_at_once)
         return complain(EXIT_USAGE, "--trace, --nodes and --all-at-once go with --simulate");
     if (argc - optind != 1)
         return complain(EXIT_USAGE, "batch needs one file that lists the jobs, a line each: needs, then a command");
-    return batch_run(&options);
+    return batch_run(&batch);
 }
 
-const struct command batch_command = {"batch",
-                                      "JOBS " CLUSTER_USAGE " [--logs FOLDER] [--retry] [--json]\n"
-                                      "--simulate --trace JOBS.csv --nodes NODES.csv [--all-at-once] [--json]\n"
-                                      "... [--policy NAME] [--share | --no-share] [--no-reserve]",
-                                      "Run a list of jobs over a cluster, or what is left of it. NAME is " POLICIES,
-                                      execute};
+const struct command batch_command = {
+    .name = "batch",
+    .forms = "JOBS [OPTION...]\n"
+             "--simulate --trace JOBS.csv --nodes NODES.csv [OPTION...]\n",
+    .summary = "Run a list of jobs over a cluster, or what is left of it",
+    .help = "JOBS has a line for each job: its needs, then a command, as in\n"
+            "  --sm 8.0 --cores 4 ./train --epochs 3\n" JOB_NEEDS_HELP "\n" CLUSTER_HELP
+            "--logs FOLDER\twhere the logs and the record of progress go (default: JOBS.logs)\n"
+            "--retry\talso run the jobs that failed before\n"
+            "--policy NAME\t" POLICIES " (default: the first)\n"
+            "--share\tlet jobs that say --share share a GPU, whatever the policy\n"
+            "--no-share\tgive those jobs whole GPUs, whatever the policy\n"
+            "--no-reserve\tkeep nothing free for the first job that waits, so that it may starve\n"
+            "--json\tprint the summary as JSON\n"
+            "--simulate\trun no job, but replay a trace in virtual time\n"
+            "--trace JOBS.csv\tthe jobs to simulate\n"
+            "--nodes NODES.csv\tthe hosts to simulate\n"
+            "--all-at-once\tignore the trace's arrival times\n"
+            "\n"
+            "The exit status is 1 if a job has failed, and 75 if jobs are left for another run.\n",
+    .options = options,
+    .execute = execute};

@@ -1,6 +1,7 @@
 /* `heddle calibrate`: measures the links, or reruns a program until the estimates of its tasks are stable. */
 #include "tools/commands.h"
 #include "tools/model/model.h"
+#include "tools/needs/needs.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -74,8 +75,9 @@ static int check_links_stored(const struct request *request)
 static int calibrate_links(const struct request *request)
 {
     heddle_runtime *runtime;
-    if (heddle_start(NULL, &runtime) != HEDDLE_OK)
-        return complain(EXIT_FAILURE, "%s", heddle_error());
+    heddle_status started = heddle_start(NULL, &runtime);
+    if (started != HEDDLE_OK)
+        return complain(needs_exit_status(started), "%s", heddle_error());
     bool has_links = heddle_worker_count(runtime, HEDDLE_GPU) > 0;
     int status = heddle_calibrate_links(runtime) == HEDDLE_OK ? print_links(runtime, request->is_json)
                                                               : complain(EXIT_FAILURE, "%s", heddle_error());
@@ -189,28 +191,44 @@ static int calibrate_program(const struct request *request)
     }
 }
 
-static int execute(int argc, char **argv)
+static const struct option options[] = {{"runs", required_argument, NULL, 'r'}, {"json", no_argument, NULL, 'j'}, {0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     struct request request = {.runs = DEFAULT_RUNS, .started_at = (double)now.tv_sec + (double)now.tv_nsec * 1e-9};
-    for (int i = 1; i < argc && !request.program; i++) {
-        if (strcmp(argv[i], "--json") == 0) {
+    const char *runs = NULL;
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
+        if (option == 'r')
+            runs = optarg;
+        else
             request.is_json = true;
-        } else if (strcmp(argv[i], "--runs") == 0 && i + 1 < argc) {
-            char *end;
-            request.runs = strtol(argv[++i], &end, 10);
-            if (*end || request.runs < 1 || request.runs > MOST_RUNS)
-                return complain(EXIT_USAGE, "--runs is \"%s\"; give a whole number from 1 to %d", argv[i], MOST_RUNS);
-        } else if (strcmp(argv[i], "--") == 0 && i + 1 < argc) {
-            request.program = argv + i + 1;
-        } else {
-            return complain(EXIT_USAGE, "calibrate does not take \"%s\" there; a program goes after --", argv[i]);
-        }
+    }
+    request.program = optind < argc ? argv + optind : NULL;
+    if (!request.program && (runs || strcmp(argv[argc - 1], "--") == 0))
+        return complain(EXIT_USAGE, "calibrate needs a command there, as in `heddle calibrate -- ./solver 8192`");
+    if (runs) {
+        char *end;
+        request.runs = strtol(runs, &end, 10);
+        if (*end || request.runs < 1 || request.runs > MOST_RUNS)
+            return complain(EXIT_USAGE, "--runs is \"%s\"; give a whole number from 1 to %d", runs, MOST_RUNS);
     }
     return request.program ? calibrate_program(&request) : calibrate_links(&request);
 }
 
-const struct command calibrate_command = {
-    "calibrate", "[--json] [--runs N] [-- PROGRAM ARGUMENT...]",
-    "Measure the links, or rerun a program until the estimates of its tasks are stable", execute};
+const struct command calibrate_command = {.name = "calibrate",
+                                          .forms = "[--json]\n"
+                                                   "[--json] [--runs N] -- COMMAND...\n",
+                                          .summary =
+                                              "Measure the links, or rerun a program until its estimates are stable",
+                                          .help = "What is learnt is stored under HEDDLE_HOME, where `heddle model` "
+                                                  "shows it. The program's output goes to standard error.\n"
+                                                  "\n"
+                                                  "--runs N\trun the program at most this often (default: 20)\n"
+                                                  "--json\tprint JSON\n"
+                                                  "\n"
+                                                  "The exit status is 1 if an estimate is still not stable.\n",
+                                          .options = options,
+                                          .runs_program = true,
+                                          .execute = execute};

@@ -1,10 +1,11 @@
-/* `heddle check-policy`: tries a policy on virtual machines, each time in a child, so that it may crash or hang. */
+/* `heddle check-policy`: tries a policy on virtual GPUs, each time in a child, so that it may crash or hang. */
 #include "tools/check_policy/trial.h"
 
-#include "core/base/units.h"
 #include "tools/commands.h"
+#include "tools/needs/needs.h"
 
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,7 @@
 #define WEAK GPU("Weak", 6.0, "8MiB", 2, "")
 #define MIXED WEAK "," STRONG "," GPU("Middling", 8.0, "1MiB", 10, "")
 
-enum { DEFAULT_SECONDS = 20, MOST_SECONDS = 86400 };
+enum { DEFAULT_SECONDS = 20 };
 
 static const struct trial trials[] = {
     {"one CPU", "", 1, 0, 0},
@@ -110,23 +111,22 @@ static int try_all(struct check *check)
     return goes_on && check->failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int execute(int argc, char **argv)
+static const struct option options[] = {{"timeout", required_argument, NULL, NEEDS_TIMEOUT}, {0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
-    struct check check = {0};
-    long double seconds = DEFAULT_SECONDS;
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--limit") == 0) {
-            if (++i == argc || !parse_number(argv[i], &seconds) || seconds < 1 || seconds > MOST_SECONDS)
-                return complain(EXIT_USAGE, "--limit needs the seconds for each case, from 1 to %d", MOST_SECONDS);
-        } else if (check.policy || *argv[i] == '-') {
-            return complain(EXIT_USAGE, "check-policy takes one policy and --limit SECONDS, not \"%s\"", argv[i]);
-        } else {
-            check.policy = argv[i];
-        }
-    }
+    struct needs given = NEEDS_DEFAULT;
+    for (int option; (option = next_option(command, argc, argv)) != -1;)
+        if (needs_take(&given, option, argv))
+            return EXIT_USAGE;
+    if (given.timeout == 0)
+        return complain(EXIT_USAGE, "no case can end in no time; give a --timeout above 0");
+    if (optind + 1 < argc)
+        return refuse_word(command, argv[optind + 1]);
+    struct check check = {.policy = argv[optind],
+                          .seconds = given.timeout < 0 ? DEFAULT_SECONDS : (unsigned)ceil(given.timeout)};
     if (!check.policy || !*check.policy)
         return complain(EXIT_USAGE, "check-policy needs a policy's name, or the path of a plugin such as ./mine.so");
-    check.seconds = (unsigned)seconds;
 
     forget_settings();
     signal(SIGCHLD, SIG_DFL); /* If it came ignored, there would be no status to wait for. */
@@ -138,6 +138,14 @@ static int execute(int argc, char **argv)
     return status;
 }
 
-const struct command check_policy_command = {"check-policy", "NAME|FILE.so [--limit SECONDS]",
-                                             "Try a scheduling policy on virtual machines, and name what it gets wrong",
-                                             execute};
+const struct command check_policy_command = {
+    .name = "check-policy",
+    .forms = "POLICY [--timeout SECONDS]\n",
+    .summary = "Try a scheduling policy on virtual GPUs, and name what it gets wrong",
+    .help = "POLICY is eager, fit, model, or the path of a plugin such as ./mine.so. Settings have no effect here.\n"
+            "\n"
+            "--timeout SECONDS\ttake a case to have hung after this long (default: 20)\n"
+            "\n"
+            "The exit status is 1 if a case fails or hangs.\n",
+    .options = options,
+    .execute = execute};

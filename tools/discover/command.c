@@ -53,24 +53,25 @@ static int take(struct request *request, int option, char **argv)
     }
 }
 
-static int parse(int argc, char **argv, struct request *request)
+static const struct option options[] = {{"hosts", required_argument, NULL, 'f'},
+                                        {"local", no_argument, NULL, 'l'},
+                                        {"displays", no_argument, NULL, 'd'},
+                                        {"network", no_argument, NULL, 'n'},
+                                        {"session", required_argument, NULL, 's'},
+                                        {"json", no_argument, NULL, 'j'},
+                                        {"slurm", optional_argument, NULL, 'S'},
+                                        {"sm", required_argument, NULL, NEEDS_SM},
+                                        {"memory", required_argument, NULL, NEEDS_MEMORY},
+                                        {"timeout", required_argument, NULL, NEEDS_TIMEOUT},
+                                        {0}};
+
+static int parse(const struct command *command, int argc, char **argv, struct request *request)
 {
-    static const struct option options[] = {{"hosts", required_argument, NULL, 'f'},
-                                            {"local", no_argument, NULL, 'l'},
-                                            {"displays", no_argument, NULL, 'd'},
-                                            {"network", no_argument, NULL, 'n'},
-                                            {"session", required_argument, NULL, 's'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"slurm", optional_argument, NULL, 'S'},
-                                            {"sm", required_argument, NULL, NEEDS_SM},
-                                            {"memory", required_argument, NULL, NEEDS_MEMORY},
-                                            {"timeout", required_argument, NULL, NEEDS_TIMEOUT},
-                                            {0}};
-    for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;)
+    for (int option; (option = next_option(command, argc, argv)) != -1;)
         if (take(request, option, argv) != 0)
             return EXIT_USAGE;
     if (optind < argc)
-        return complain(EXIT_USAGE, "discover does not take \"%s\"; see `heddle discover --help`", argv[optind]);
+        return refuse_word(command, argv[optind]);
     if (request->as_json && request->slurm_files)
         return complain(EXIT_USAGE, "give one of --json and --slurm");
     if (request->needs.timeout == 0)
@@ -79,10 +80,10 @@ static int parse(int argc, char **argv, struct request *request)
     return 0;
 }
 
-static int execute(int argc, char **argv)
+static int execute(const struct command *command, int argc, char **argv)
 {
     struct request request = {.needs = NEEDS_DEFAULT};
-    if (parse(argc, argv, &request) != 0)
+    if (parse(command, argc, argv, &request) != 0)
         return EXIT_USAGE;
     heddle_needs *needs = &request.needs.lease.needs;
     bool has_needs = needs->sm || needs->memory;
@@ -111,7 +112,20 @@ static int execute(int argc, char **argv)
 }
 
 const struct command discover_command = {
-    "discover",
-    "[--local] [--displays] [--network] [--hosts FILE] [--session NAME] [--sm 8.0] [--memory 800MB] "
-    "[--timeout SECONDS] [--json | --slurm[=slurm.conf|gres.conf]]",
-    "List the hosts and GPUs of this machine, the network or a file", execute};
+    .name = "discover",
+    .forms = "[OPTION...]\n",
+    .summary = "List hosts and their GPUs: this one, the network's or a file's",
+    .help = "Unless told where to look, it looks as with --local, --displays and --network.\n"
+            "\n"
+            "--local\tlook at this host's CUDA or virtual GPUs\n"
+            "--displays\tlook at this host's X screens\n"
+            "--network\tlook for announced hosts\n"
+            "--hosts FILE\tlook in a hosts file\n"
+            "--session NAME\tonly that session's hosts\n"
+            "--sm 8.0\tonly GPUs of at least this SM version\n"
+            "--memory 800MB\tonly GPUs with at least this much memory\n"
+            "--timeout SECONDS\tthe longest wait for the network, and again for X servers (default: 5)\n"
+            "--json\tprint a hosts file\n"
+            "--slurm[=FILE]\tprint Slurm's lines for slurm.conf and gres.conf, or for the one named\n",
+    .options = options,
+    .execute = execute};

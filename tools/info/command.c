@@ -1,6 +1,7 @@
 /* `heddle info`: the workers, memories and links of a runtime started with the current settings. */
 #include "core/base/units.h"
 #include "tools/commands.h"
+#include "tools/needs/needs.h"
 
 #include <heddle/heddle.h>
 #include <jansson.h>
@@ -134,8 +135,8 @@ static json_t *worker_json(const struct survey *survey, const heddle_worker_info
                      "model", worker->model, "uuid", is_gpu ? worker->uuid : NULL, "core",
                      integer_or_null(worker->core, worker->core >= 0), "numa_node",
                      integer_or_null(worker->numa_node, worker->numa_node >= 0), "sm",
-                     integer_or_null(worker->sm, is_gpu), "speed", worker->speed, "memory",
-                     survey->memories[worker->gpu + 1].name, "virtual", worker->is_virtual);
+                     is_gpu ? json_sprintf("%d.%d", worker->sm / 10, worker->sm % 10) : json_null(), "speed",
+                     worker->speed, "memory", survey->memories[worker->gpu + 1].name, "virtual", worker->is_virtual);
 }
 
 static json_t *memory_json(const struct memory *memory)
@@ -174,22 +175,34 @@ static int print_json(const struct survey *survey)
     return EXIT_SUCCESS;
 }
 
-static int execute(int argc, char **argv)
+static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++)
-        if (strcmp(argv[i], "--json") != 0)
-            return complain(EXIT_USAGE, "info does not take \"%s\"; its only option is --json", argv[i]);
+    bool as_json = false;
+    while (next_option(command, argc, argv) != -1)
+        as_json = true;
+    if (optind < argc)
+        return refuse_word(command, argv[optind]);
 
     static struct survey survey; /* Too large for the stack. */
-    if (heddle_start(NULL, &survey.runtime) != HEDDLE_OK)
-        return complain(EXIT_FAILURE, "%s", heddle_error());
+    heddle_status started = heddle_start(NULL, &survey.runtime);
+    if (started != HEDDLE_OK)
+        return complain(needs_exit_status(started), "%s", heddle_error());
     int status = EXIT_FAILURE;
     if (take_survey(&survey) == HEDDLE_OK)
-        status = argc > 1 ? print_json(&survey) : print_tables(&survey);
+        status = as_json ? print_json(&survey) : print_tables(&survey);
     else
         complain(status, "%s", heddle_error());
     return heddle_stop(survey.runtime) == HEDDLE_OK ? status : complain(EXIT_FAILURE, "%s", heddle_error());
 }
 
-const struct command info_command = {"info", "[--json]",
-                                     "Show the workers, memories and links that a program would get", execute};
+const struct command info_command = {
+    .name = "info",
+    .forms = "[--json]\n",
+    .summary = "Show the workers, memories and links that a program would get",
+    .help = "It starts a runtime with the current settings, and says why any GPU was left out.\n"
+            "\n"
+            "--json\tprint JSON\n",
+    .options = options,
+    .execute = execute};

@@ -20,14 +20,15 @@ static launcher *launcher_named(const char *name)
     return strcmp(name, "ssh") == 0 ? launch_with_ssh : NULL;
 }
 
-static int launch(int argc, char **argv)
+static const struct option options[] = {
+    CLUSTER_OPTIONS, NEEDS_WAIT_OPTIONS, {"launcher", required_argument, NULL, 'l'}, {0}};
+
+static int launch(const struct command *command, int argc, char **argv)
 {
-    static const struct option options[] = {
-        CLUSTER_OPTIONS, NEEDS_WAIT_OPTIONS, {"launcher", required_argument, NULL, 'l'}, {0}};
     struct cluster_choice choice = {0};
     struct needs waiting = NEEDS_DEFAULT;
     const char *name = NULL;
-    for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;) {
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
         if (option == 'l')
             name = optarg;
         else if (!cluster_take(&choice, option) && needs_take(&waiting, option, argv))
@@ -46,7 +47,7 @@ static int launch(int argc, char **argv)
     return status;
 }
 
-static int execute(int argc, char **argv)
+static int execute(const struct command *command, int argc, char **argv)
 {
     static const struct {
         const char *option;
@@ -58,9 +59,20 @@ static int execute(int argc, char **argv)
     for (size_t i = 0; argc > 1 && i < sizeof arrivals / sizeof *arrivals; i++)
         if (strcmp(argv[1], arrivals[i].option) == 0)
             return arrivals[i].execute(argc - 1, argv + 1);
-    return launch(argc, argv);
+    return launch(command, argc, argv);
 }
 
 const struct command launch_command = {
-    "launch", CLUSTER_USAGE " [--launcher mpirun|srun|ssh] [--no-wait | --timeout SECONDS] JOB [ARGUMENT...]",
-    "Map a job and run it, with each rank bound to its cores and holding leases on its GPUs", execute};
+    .name = "launch",
+    .forms = "[OPTION...] JOB [ARGUMENT...]\n",
+    .summary = "Map a job and run it, each rank on its own cores and leased GPUs",
+    .help =
+        "JOB is as for `heddle map`. Each rank gets HEDDLE_RANK, HEDDLE_RANKS and HEDDLE_GROUP.\n"
+        "\n" CLUSTER_HELP "--launcher NAME\tmpirun, srun or ssh (default: srun in a Slurm allocation, else mpirun)\n"
+        "--timeout SECONDS\ta rank gives up after waiting this long for its GPUs (default: 60)\n"
+        "--no-wait\tit gives up at once\n"
+        "\n"
+        "Once ranks have started, the exit status is the launcher's: normally that of the rank that failed.\n",
+    .options = options,
+    .runs_program = true,
+    .execute = execute};

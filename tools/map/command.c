@@ -76,19 +76,16 @@ static void print_json(const struct mapped *mapped)
     json_decref(root);
 }
 
-static int execute(int argc, char **argv)
+static const struct option options[] = {CLUSTER_OPTIONS, {"json", no_argument, NULL, 'j'}, {0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
-    static const struct option options[] = {CLUSTER_OPTIONS, {"json", no_argument, NULL, 'j'}, {0}};
     struct cluster_choice choice = {0};
     bool as_json = false;
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        if (option == 'j')
-            as_json = true;
-        else if (!cluster_take(&choice, option))
-            return needs_take(&NEEDS_DEFAULT, option, argv);
-    }
-    if (argc > optind + 1)
-        return complain(EXIT_USAGE, "map takes one job, so not also \"%s\"", argv[optind + 1]);
+    for (int option; (option = next_option(command, argc, argv)) != -1;)
+        as_json |= !cluster_take(&choice, option);
+    if (optind + 1 < argc)
+        return refuse_word(command, argv[optind + 1]);
     struct mapped mapped;
     int status = mapped_make(argv + optind, &choice, &mapped);
     if (status == EXIT_SUCCESS)
@@ -97,5 +94,14 @@ static int execute(int argc, char **argv)
     return status;
 }
 
-const struct command map_command = {"map", CLUSTER_USAGE " [--json] JOB",
-                                    "Show where a job's ranks would run, or which need cannot be met", execute};
+const struct command map_command = {
+    .name = "map",
+    .forms = "JOB [OPTION...]\n",
+    .summary = "Show where a job's ranks would run, or which need cannot be met",
+    .help = "JOB is a program that declares its ranks with HEDDLE_RANKS(), or a file with a line for each group of "
+            "ranks: options, then a command, as in\n"
+            "  --name ocean --ranks 4 --sm 8.0 --talk ring ./ocean coast.nc\n" JOB_NEEDS_HELP
+            "--talk takes ring, all, grid:4x2, torus:8x8x4 or GROUP:GROUP, and then perhaps =WEIGHT.\n"
+            "\n" CLUSTER_HELP "--json\tprint JSON\n",
+    .options = options,
+    .execute = execute};

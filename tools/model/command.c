@@ -125,48 +125,44 @@ static int reset(const heddle_store *store, const struct request *request)
     return list(store, request);
 }
 
-/* Returns an exit status. */
-static int parse(int argc, char **argv, struct request *request)
+static const struct option options[] = {{"json", no_argument, NULL, 'j'},      {"all", no_argument, NULL, 'a'},
+                                        {"links", no_argument, NULL, 'l'},     {"virtual", no_argument, NULL, 'v'},
+                                        {"tag", required_argument, NULL, 't'}, {0}};
+
+/* Returns an exit status, and leaves `optind` at the action. */
+static int parse(const struct command *command, int argc, char **argv, struct request *request)
 {
-    for (int i = 0; i < argc; i++) {
-        const char *word = argv[i];
-        if (strcmp(word, "--json") == 0)
-            request->is_json = true;
-        else if (strcmp(word, "--all") == 0)
-            request->is_all = true;
-        else if (strcmp(word, "--links") == 0)
-            request->query.only_links = true;
-        else if (strcmp(word, "--virtual") == 0)
-            request->query.only_virtual = true;
-        else if (strcmp(word, "--tag") == 0 && i + 1 < argc)
-            request->query.tag = argv[++i];
-        else if (strcmp(word, "--") == 0 && i + 2 == argc && !request->query.kernel)
-            request->query.kernel = argv[++i];
-        else if (*word != '-' && !request->query.kernel)
-            request->query.kernel = word;
-        else
-            return complain(EXIT_USAGE, "model does not take \"%s\" there; `heddle model --help` has its form", word);
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
+        request->is_json |= option == 'j';
+        request->is_all |= option == 'a';
+        request->query.only_links |= option == 'l';
+        request->query.only_virtual |= option == 'v';
+        if (option == 't')
+            request->query.tag = optarg;
     }
+    if (optind + 2 < argc)
+        return refuse_word(command, argv[optind + 2]);
+    request->query.kernel = optind + 1 < argc ? argv[optind + 1] : NULL;
     if ((request->query.kernel != NULL) + request->query.only_links + request->is_all > 1)
         return complain(EXIT_USAGE, "give only one of a kernel's name, --links and --all");
     return EXIT_SUCCESS;
 }
 
-static int execute(int argc, char **argv)
+static int execute(const struct command *command, int argc, char **argv)
 {
     static const struct action {
         const char *name;
         int (*run)(const heddle_store *store, const struct request *request);
     } actions[] = {{"list", list}, {"show", show}, {"plot", plot}, {"reset", reset}, {0}};
-    const struct action *action = actions;
-    while (action->name && (argc < 2 || strcmp(argv[1], action->name) != 0))
-        action++;
-    if (!action->name)
-        return complain(EXIT_USAGE, "after \"model\" comes list, show, plot or reset");
     struct request request = {0};
-    int status = parse(argc - 2, argv + 2, &request);
+    int status = parse(command, argc, argv, &request);
     if (status != EXIT_SUCCESS)
         return status;
+    const struct action *action = actions;
+    while (action->name && (optind == argc || strcmp(argv[optind], action->name) != 0))
+        action++;
+    if (!action->name)
+        return complain(EXIT_USAGE, "model needs one of list, show, plot and reset; see `heddle model --help`");
 
     heddle_store *store = open_store(&request.query);
     if (!store)
@@ -182,5 +178,18 @@ static int execute(int argc, char **argv)
 }
 
 const struct command model_command = {
-    "model", "list|show|plot|reset [[--] KERNEL | --links | --all] [--tag TAG] [--virtual] [--json]",
-    "Look at the stored performance models, draw them as SVG, or delete them", execute};
+    .name = "model",
+    .forms = "list|show|plot|reset [KERNEL] [OPTION...]\n",
+    .summary = "List, show, plot or delete the stored performance models",
+    .help = "list\ta line for each kernel and device, and for each link\n"
+            "show\teach estimate\n"
+            "plot\ttime against size, as SVG on standard output\n"
+            "reset\tdelete models; say which with KERNEL, --links, --virtual or --all\n"
+            "\n"
+            "--links\tonly the links\n"
+            "--virtual\tonly what was learnt with virtual GPUs\n"
+            "--all\tevery kernel and link\n"
+            "--tag TAG\tonly this tag's models (default: HEDDLE_TAG, or else every tag's)\n"
+            "--json\tprint JSON\n",
+    .options = options,
+    .execute = execute};

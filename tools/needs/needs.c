@@ -78,13 +78,8 @@ heddle_status needs_check(const struct needs *needs)
 
 int needs_take(struct needs *needs, int option, char *const *argv)
 {
-    if (option == ':')
-        return complain(EXIT_USAGE, "%s needs a value", argv[optind - 1]);
-    if (option == '?' && optopt > 0 && optopt <= CHAR_MAX && strncmp(argv[optind - 1], "--", 2) != 0)
-        return complain(EXIT_USAGE, "%s does not take \"-%c\"; see `heddle %s --help`", argv[0], optopt, argv[0]);
-    if (option == '?')
-        return complain(EXIT_USAGE, "%s does not take \"%s\"; see `heddle %s --help`", argv[0], argv[optind - 1],
-                        argv[0]);
+    if (option == ':' || option == '?')
+        return complain(EXIT_USAGE, "%s does not take \"%s\"", argv[0], argv[optind - 1]);
     return needs_set(needs, option, optarg) ? complain(EXIT_USAGE, "%s", heddle_error()) : 0;
 }
 

@@ -39,14 +39,30 @@ enum needs_option {
 #define NEEDS_HOST_OPTIONS                                                                                             \
     NEEDS_OPTION("cores", required, NEEDS_CORES), NEEDS_OPTION("host-memory", required, NEEDS_HOST_MEMORY)
 
+/* For the help of the commands that take them. */
+#define NEEDS_LEASE_HELP                                                                                               \
+    "--sm 8.0\tthe least SM version\n"                                                                                 \
+    "--memory 800MB\tthe least memory of each GPU\n"                                                                   \
+    "--count N\tthat many GPUs, all or none (default: 1)\n"                                                            \
+    "--share\tlease only --memory of each GPU, and leave the rest to others\n"                                         \
+    "--timeout SECONDS\tgive up after waiting this long for the GPUs (default: never)\n"                               \
+    "--no-wait\tgive up at once\n"
+#define NEEDS_NODE_HELP                                                                                                \
+    "--cores N\tthe virtual node's cores (default: 1)\n"                                                               \
+    "--host-memory 4GB\tthe virtual node's memory (default: 1GiB)\n"                                                   \
+    "--rebind\tlet libvirt take the GPUs from the host's driver while the node runs\n"
+#define JOB_NEEDS_HELP                                                                                                 \
+    "The needs are --cores N (default: 1), --host-memory 4GB, and --sm, --memory, --count and --share as for "         \
+    "`heddle run`. A line with none of these four gets no GPU, whereas a bare `heddle run` takes one.\n"
+
 /* Takes one of those options with its value. On HEDDLE_INVALID, heddle_error() names the option and the way out. */
 heddle_status needs_set(struct needs *needs, int option, const char *value);
 
 /* After the last option: HEDDLE_INVALID if they contradict each other. */
 heddle_status needs_check(const struct needs *needs);
 
-/* For the `default:` of a loop over getopt_long(argc, argv, "+:", ...): takes one of those options, or complains of a
- * bad value, a missing one or an unknown option. Returns 0 or EXIT_USAGE. */
+/* Takes what next_option() or getopt_long() returned, with its `optarg`. Returns 0, or complains and returns
+ * EXIT_USAGE. */
 int needs_take(struct needs *needs, int option, char *const *argv);
 
 /* What was given, as arguments such as "--sm=8.0" that parse to the same. None needs quoting in a shell. */

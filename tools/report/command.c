@@ -7,16 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum form { AS_TEXT, AS_JSON, AS_HTML, AS_DOT, FORMS };
+enum form { AS_TEXT, AS_JSON, AS_HTML, AS_DOT };
 
-static enum form form_of(const char *argument)
-{
-    static const char *const options[FORMS] = {[AS_JSON] = "--json", [AS_HTML] = "--html", [AS_DOT] = "--dot"};
-    for (enum form form = AS_JSON; form < FORMS; form++)
-        if (strcmp(argument, options[form]) == 0)
-            return form;
-    return AS_TEXT;
-}
+static const struct option options[] = {{"json", no_argument, NULL, AS_JSON},
+                                        {"html", no_argument, NULL, AS_HTML},
+                                        {"dot", no_argument, NULL, AS_DOT},
+                                        {0}};
 
 static int write_report(const struct recording *recording, enum form form)
 {
@@ -38,21 +34,18 @@ static int write_report(const struct recording *recording, enum form form)
     return error ? complain(EXIT_FAILURE, "cannot write the output: %s", strerror(error)) : EXIT_SUCCESS;
 }
 
-static int execute(int argc, char **argv)
+static int execute(const struct command *command, int argc, char **argv)
 {
-    const char *path = NULL;
     enum form form = AS_TEXT;
-    for (int i = 1; i < argc; i++) {
-        if (form == AS_TEXT && form_of(argv[i]) != AS_TEXT)
-            form = form_of(argv[i]);
-        else if (!path && *argv[i] != '-')
-            path = argv[i];
-        else
-            return complain(EXIT_USAGE,
-                            "report does not take \"%s\" here; give one trace and at most one of --json, --html and "
-                            "--dot, and redirect the output with >",
-                            argv[i]);
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
+        if (form != AS_TEXT)
+            return complain(EXIT_USAGE, "give only one of --json, --html and --dot");
+        form = (enum form)option;
     }
+    if (optind + 1 < argc)
+        return complain(EXIT_USAGE, "report takes one trace, so not also \"%s\"; redirect the output with >",
+                        argv[optind + 1]);
+    const char *path = argv[optind];
     if (!path)
         return complain(EXIT_USAGE, "report needs a trace; run a program with HEDDLE_TRACE=run.json to get one");
     struct recording recording;
@@ -63,5 +56,14 @@ static int execute(int argc, char **argv)
     return status;
 }
 
-const struct command report_command = {"report", "TRACE.json [--json | --html | --dot]",
-                                       "Show how a traced run used its devices, and what held it back", execute};
+const struct command report_command = {
+    .name = "report",
+    .forms = "TRACE [--json | --html | --dot]\n",
+    .summary = "Show how a traced run used its devices, and what held it back",
+    .help = "Any program writes a TRACE if it is run with HEDDLE_TRACE=run.json. The report goes to standard output.\n"
+            "\n"
+            "--json\tprint JSON\n"
+            "--html\tprint one web page, with a timeline\n"
+            "--dot\tprint the graph for Graphviz, with the critical path in red\n",
+    .options = options,
+    .execute = execute};

@@ -3,21 +3,21 @@
 #include "tools/run/run.h"
 #include "tools/vm/run.h"
 
-static int execute(int argc, char **argv)
+static const struct option options[] = {NEEDS_GPU_OPTIONS,
+                                        NEEDS_WAIT_OPTIONS,
+                                        NEEDS_HOST_OPTIONS,
+                                        {"vm", no_argument, NULL, 'v'},
+                                        {"rebind", no_argument, NULL, 'r'},
+                                        {0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
-    enum { VM = 0x100, REBIND };
-    static const struct option options[] = {NEEDS_GPU_OPTIONS,
-                                            NEEDS_WAIT_OPTIONS,
-                                            NEEDS_HOST_OPTIONS,
-                                            {"vm", no_argument, NULL, VM},
-                                            {"rebind", no_argument, NULL, REBIND},
-                                            {0}};
     struct needs needs = NEEDS_DEFAULT;
     bool in_vm = false, may_rebind = false;
-    for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1;) {
-        if (option == VM)
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
+        if (option == 'v')
             in_vm = true;
-        else if (option == REBIND)
+        else if (option == 'r')
             may_rebind = true;
         else if (needs_take(&needs, option, argv))
             return EXIT_USAGE;
@@ -34,7 +34,16 @@ static int execute(int argc, char **argv)
 }
 
 const struct command run_command = {
-    "run",
-    "[--sm 8.0] [--memory 800MB] [--count N] [--share] [--no-wait | --timeout SECONDS] -- COMMAND...\n"
-    "--vm [--cores N] [--host-memory 4GB] [--rebind] [the options above] -- COMMAND...",
-    "Wait for the least capable free GPUs that fit, and run a command on them, here or in a virtual node", execute};
+    .name = "run",
+    .forms = "[OPTION...] -- COMMAND...\n"
+             "--vm [OPTION...] -- COMMAND...\n",
+    .summary = "Wait for the least capable free GPUs that fit, and run a command on them",
+    .help =
+        "With no option it leases one whole GPU of any kind, unlike a line of a job file, which gets none unless it "
+        "asks. The command gets CUDA_VISIBLE_DEVICES, HEDDLE_LEASED (the GPUs' numbers in `heddle status`) and "
+        "HEDDLE_LEASE_ID.\n"
+        "\n" NEEDS_LEASE_HELP "--vm\trun it in a virtual node of its own, as from `heddle vm up`\n" NEEDS_NODE_HELP "\n"
+        "Once the command has started, the exit status is its own.\n",
+    .options = options,
+    .runs_program = true,
+    .execute = execute};

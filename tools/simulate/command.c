@@ -6,7 +6,6 @@
 #include "tools/commands.h"
 #include "tools/recording/read.h"
 
-#include <getopt.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,27 +113,28 @@ static int compare(struct comparison *comparison, const char *path)
     return comparison->wants_json ? print_json(comparison) : print_table(comparison);
 }
 
-static int execute(int argc, char **argv)
+static const struct option options[] = {{"machine", required_argument, NULL, 'm'},
+                                        {"sched", required_argument, NULL, 's'},
+                                        {"first-run", no_argument, NULL, 'f'},
+                                        {"json", no_argument, NULL, 'j'},
+                                        {0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
-    static const struct option options[] = {{"machine", required_argument, NULL, 'm'},
-                                            {"sched", required_argument, NULL, 's'},
-                                            {"first-run", no_argument, NULL, 'f'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {0}};
     struct comparison comparison = {0};
     char builtins[] = "eager,fit,model", *list = builtins;
-    for (int code; (code = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        if (code == '?' || code == ':' || (optarg && !*optarg))
-            return complain(EXIT_USAGE,
-                            "simulate takes --machine FILE, --sched LIST, --first-run and --json, not \"%s\"",
-                            argv[optind - 1]);
-        list = code == 's' ? optarg : list;
-        comparison.options.machine = code == 'm' ? optarg : comparison.options.machine;
-        comparison.options.hides_costs |= code == 'f';
-        comparison.wants_json |= code == 'j';
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
+        if (option == 'm' && !*optarg)
+            return complain(EXIT_USAGE, "--machine needs a value");
+        list = option == 's' ? optarg : list;
+        comparison.options.machine = option == 'm' ? optarg : comparison.options.machine;
+        comparison.options.hides_costs |= option == 'f';
+        comparison.wants_json |= option == 'j';
     }
-    if (optind != argc - 1)
-        return complain(EXIT_USAGE, "simulate needs one file: a trace from HEDDLE_TRACE, or a graph written by hand");
+    if (optind + 1 < argc)
+        return refuse_word(command, argv[optind + 1]);
+    if (optind == argc)
+        return complain(EXIT_USAGE, "simulate needs a trace; run a program with HEDDLE_TRACE=run.json to get one");
     for (const char *name; (name = strsep(&list, ","));) {
         if (!*name || comparison.count == MOST_POLICIES)
             return complain(EXIT_USAGE, "--sched needs 1 to %d policies, with one comma between each two",
@@ -149,6 +149,15 @@ static int execute(int argc, char **argv)
     return status;
 }
 
-const struct command simulate_command = {"simulate",
-                                         "FILE [--machine FILE] [--sched NAME,./PLUGIN.so,...] [--first-run] [--json]",
-                                         "Replay a trace or a graph in virtual time, under each policy", execute};
+const struct command simulate_command = {
+    .name = "simulate",
+    .forms = "TRACE [OPTION...]\n",
+    .summary = "Replay a trace in virtual time, under each policy",
+    .help = "TRACE is from HEDDLE_TRACE=run.json, or is a graph written by hand. Settings have no effect here.\n"
+            "\n"
+            "--machine FILE\ta machine file (default: the machine that was recorded)\n"
+            "--sched POLICY,...\tnames, and paths of plugins such as ./mine.so (default: eager,fit,model)\n"
+            "--first-run\tmake the policies learn the tasks' costs, as with no stored models\n"
+            "--json\tprint JSON\n",
+    .options = options,
+    .execute = execute};

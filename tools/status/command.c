@@ -1,8 +1,8 @@
 /* `heddle status`: the cards, who holds them, and who waits. */
 #include "core/base/units.h"
 #include "tools/commands.h"
-#include "tools/needs/needs.h"
 
+#include <heddle/lease.h>
 #include <jansson.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -111,15 +111,15 @@ static int print_json(const heddle_inventory *inventory)
     return EXIT_SUCCESS;
 }
 
-static int execute(int argc, char **argv)
+static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
     bool as_json = false;
-    for (int option; (option = getopt_long(argc, argv, "+:", options, NULL)) != -1; as_json = true)
-        if (option != 'j')
-            return needs_take(&NEEDS_DEFAULT, option, argv);
+    while (next_option(command, argc, argv) != -1)
+        as_json = true;
     if (optind < argc)
-        return complain(EXIT_USAGE, "status does not take \"%s\"; its only option is --json", argv[optind]);
+        return refuse_word(command, argv[optind]);
     heddle_inventory *inventory = NULL;
     if (heddle_inventory_read(NULL, &inventory))
         return complain(EXIT_FAILURE, "%s", heddle_error());
@@ -132,5 +132,11 @@ static int execute(int argc, char **argv)
     return status;
 }
 
-const struct command status_command = {"status", "[--json]", "Show the GPUs, who has leased them, and who is waiting",
-                                       execute};
+const struct command status_command = {.name = "status",
+                                       .forms = "[--json]\n",
+                                       .summary = "Show the GPUs, who has leased them, and who is waiting",
+                                       .help = "It sees the leases of all who use the same HEDDLE_LOCK_DIR.\n"
+                                               "\n"
+                                               "--json\tprint JSON\n",
+                                       .options = options,
+                                       .execute = execute};

@@ -8,12 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int up(int argc, char **argv)
+static int up(const struct command *command, int argc, char **argv)
 {
-    static const struct option options[] = {
-        NEEDS_GPU_OPTIONS, NEEDS_WAIT_OPTIONS, NEEDS_HOST_OPTIONS, {"rebind", no_argument, NULL, 'r'}, {0}};
     struct node_request request = {.needs = NEEDS_DEFAULT};
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
+    for (int option; (option = next_option(command, argc, argv)) != -1;) {
         if (option == 'r')
             request.may_rebind = true;
         else if (needs_take(&request.needs, option, argv))
@@ -50,11 +48,13 @@ static void print_node(const char *name, json_t *host)
     putchar('\n');
 }
 
-static int list(int argc, char **argv)
+static int list(const struct command *command, int argc, char **argv)
 {
-    bool as_json = argc == 2 && strcmp(argv[1], "--json") == 0;
-    if (argc > 1 && !as_json)
-        return complain(EXIT_USAGE, "vm list takes only --json");
+    bool as_json = false;
+    while (next_option(command, argc, argv) != -1)
+        as_json = true;
+    if (optind < argc)
+        return refuse_word(command, argv[optind]);
     struct nodes nodes = {0};
     if (nodes_sweep(&nodes))
         return complain(EXIT_FAILURE, "%s", heddle_error());
@@ -77,42 +77,60 @@ static int list(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-static int down(int argc, char **argv)
+static int down(const struct command *command, int argc, char **argv)
 {
-    bool is_all = argc == 2 && strcmp(argv[1], "--all") == 0;
-    if (argc == 1)
-        return complain(EXIT_USAGE, "vm down needs the names of nodes, or --all");
-    for (int i = 1; !is_all && i < argc; i++)
+    bool is_all = false;
+    while (next_option(command, argc, argv) != -1)
+        is_all = true;
+    if (is_all == (optind < argc))
+        return complain(EXIT_USAGE, "vm down needs either the names of nodes or --all");
+    for (int i = optind; i < argc; i++)
         if (node_check_name(argv[i]))
             return complain(EXIT_USAGE, "%s", heddle_error());
     struct nodes nodes = {0};
     if (nodes_sweep(&nodes))
         return complain(EXIT_FAILURE, "%s", heddle_error());
     int status = EXIT_SUCCESS;
-    for (int i = 0; i < (is_all ? nodes.names.count : argc - 1); i++)
-        if (node_stop(is_all ? nodes.names.items[i].text : argv[i + 1]))
+    for (int i = 0; i < (is_all ? nodes.names.count : argc - optind); i++)
+        if (node_stop(is_all ? nodes.names.items[i].text : argv[optind + i]))
             status = complain(EXIT_FAILURE, "%s", heddle_error());
     free(nodes.names.items);
     return status;
 }
 
-static int execute(int argc, char **argv)
+static const struct option up_options[] = {
+    NEEDS_GPU_OPTIONS, NEEDS_WAIT_OPTIONS, NEEDS_HOST_OPTIONS, {"rebind", no_argument, NULL, 'r'}, {0}};
+static const struct option list_options[] = {{"json", no_argument, NULL, 'j'}, {0}};
+static const struct option down_options[] = {{"all", no_argument, NULL, 'a'}, {0}};
+static const struct option no_options[] = {{0}};
+
+static int execute(const struct command *command, int argc, char **argv)
 {
     static const struct {
         const char *name;
-        int (*execute)(int argc, char **argv);
-    } actions[] = {{"up", up}, {"list", list}, {"down", down}};
+        const struct option *options;
+        int (*execute)(const struct command *command, int argc, char **argv);
+    } actions[] = {{"up", up_options, up}, {"list", list_options, list}, {"down", down_options, down}};
     for (size_t i = 0; argc > 1 && i < sizeof actions / sizeof *actions; i++) {
         if (strcmp(argv[1], actions[i].name) == 0) {
-            argv[1] = argv[0]; /* For the messages of needs_take(). */
-            return actions[i].execute(argc - 1, argv + 1);
+            struct command action = *command;
+            action.options = actions[i].options;
+            return actions[i].execute(&action, argc - 1, argv + 1);
         }
     }
+    next_option(command, argc, argv); /* For --help. */
     return complain(EXIT_USAGE, "vm needs one of up, list and down; see `heddle vm --help`");
 }
 
 const struct command vm_command = {
-    "vm",
-    "up [NAME] [--sm 8.0] [--memory 800MB] [--count N] [--share] [--cores N] [--host-memory 4GB] [--rebind] "
-    "[--no-wait | --timeout SECONDS]\nlist [--json]\ndown NAME... | --all",
-    "Start, list and end virtual machines that hold leased GPUs and serve as hosts", execute};
+    .name = "vm",
+    .forms = "up [NAME] [OPTION...]\n"
+             "list [--json]\n"
+             "down NAME... | --all\n",
+    .summary = "Start, list and end virtual nodes: libvirt guests that hold leased GPUs",
+    .help = "up\tstart a node with one GPU, or none with --count 0, and print its name\n"
+            "list\tshow your nodes; with --json, as a hosts file for `heddle launch` and `heddle batch`\n"
+            "down\tend the nodes named, or with --all every one of yours\n"
+            "\n" NEEDS_LEASE_HELP NEEDS_NODE_HELP,
+    .options = no_options,
+    .execute = execute};
