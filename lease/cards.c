@@ -175,6 +175,34 @@ void cards_close(struct cards *cards)
     free(cards->machine);
 }
 
+void cards_pause(struct cards *cards)
+{
+    cards->is_paused |= cards->nvml != NULL;
+    nvml_close(cards->nvml);
+    cards->nvml = NULL;
+}
+
+heddle_status cards_resume(struct cards *cards)
+{
+    if (!cards->is_paused)
+        return HEDDLE_OK;
+    struct nvml_card found[HEDDLE_MAX_GPUS];
+    int count = 0;
+    heddle_status status = nvml_open(&cards->nvml, found, &count);
+    cards->is_paused = !cards->nvml;
+    for (struct lease_card *card = cards->at; card < cards->at + cards->count; card++) {
+        int i = 0;
+        while (i < count && !is_same_uuid(found[i].card.uuid, card->public.uuid))
+            i++;
+        card_set bit = card_bit(card->public.index);
+        bool is_gone = i == count && (card->device || cards->gone & bit);
+        cards->gone = is_gone ? cards->gone | bit : cards->gone & ~bit;
+        card->is_prohibited |= is_gone;
+        card->device = i < count ? found[i].device : NULL;
+    }
+    return status;
+}
+
 /* ---- Questions ---- */
 
 void cards_sense(struct cards *cards, card_set which)

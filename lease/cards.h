@@ -27,6 +27,8 @@ struct cards {
     int count;
     card_set visible;
     struct nvml *nvml;
+    bool is_paused;
+    card_set gone;     /* NVML knew them, but not at the last cards_resume(). */
     char *machine;     /* The machine file's full path, or NULL. */
     char absence[256]; /* Why there are no cards, if something is broken. */
     struct lease_card at[HEDDLE_MAX_GPUS];
@@ -35,6 +37,11 @@ struct cards {
 /* `cards` starts zeroed. Close it whatever this returns. */
 heddle_status cards_open(struct cards *cards, const char *machine);
 void cards_close(struct cards *cards);
+
+/* A card cannot leave its driver while any process has NVML open. There is no cards_sense() from a pause until the
+ * cards are resumed, and then those that have left count as prohibited. */
+void cards_pause(struct cards *cards);
+heddle_status cards_resume(struct cards *cards);
 
 /* Asks what is running on these cards now. */
 void cards_sense(struct cards *cards, card_set which);

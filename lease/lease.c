@@ -4,7 +4,6 @@
 #include "core/base/units.h"
 #include "lease/descriptors.h"
 #include "lease/explain.h"
-#include "lease/nvml.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -76,10 +75,8 @@ static heddle_status find_suitable(heddle_lease *lease, const struct allotment *
 
 static heddle_status prepare(heddle_lease *lease, const heddle_lease_desc *desc)
 {
-    lease->desc = (heddle_lease_desc){.needs = desc->needs,
-                                      .count = desc->count ? desc->count : 1,
-                                      .will_unbind = desc->will_unbind,
-                                      .among = desc->among ? desc->among : UINT64_MAX};
+    lease->desc = (heddle_lease_desc){
+        .needs = desc->needs, .count = desc->count ? desc->count : 1, .among = desc->among ? desc->among : UINT64_MAX};
     struct entry *entry = &lease->entry;
     *entry = (struct entry){.outer = allotment_outer_id(),
                             .memory = desc->needs.memory,
@@ -87,7 +84,8 @@ static heddle_status prepare(heddle_lease *lease, const heddle_lease_desc *desc)
                             .uid = getuid(),
                             .count = (uint8_t)lease->desc.count,
                             .share = desc->share,
-                            .is_waiting = true};
+                            .is_waiting = true,
+                            .will_unbind = desc->will_unbind};
     snprintf(entry->name, sizeof entry->name, "%s", desc->name ? desc->name : program_invocation_short_name);
     if (getrandom(&entry->id, sizeof entry->id, 0) != sizeof entry->id)
         return fail(HEDDLE_SYSTEM, "the system gives no random number to name a lease by: %s", strerror(errno));
@@ -264,17 +262,28 @@ static bool doze(struct sleep *sleep, double deadline)
     return ended > 0;
 }
 
+/* Whether any will leave the driver, or has yet to come back. */
+static bool may_cards_move(const heddle_lease *lease)
+{
+    ARRAY_EACH (const struct entry, other, lease->ledger.entries)
+        if (other->will_unbind)
+            return true;
+    return lease->entry.will_unbind || lease->cards.gone;
+}
+
 static heddle_status wait_until(heddle_lease *lease, double deadline)
 {
     const double soonest = 0.002;
     for (double soon = soonest;;) {
         struct sleep sleep = {0};
         bool is_last = clock_now() >= deadline;
-        heddle_status status = ledger_lock(&lease->ledger, deadline);
-        if (status)
+        heddle_status status = cards_resume(&lease->cards);
+        if (status || (status = ledger_lock(&lease->ledger, deadline)))
             return status;
         status = look(lease, soon, &sleep);
         ledger_unlock(&lease->ledger);
+        if (may_cards_move(lease)) /* Otherwise NVML stays open, which spares the job the driver's start. */
+            cards_pause(&lease->cards);
         if (status != HEDDLE_TIMEOUT)
             return status;
         soon = doze(&sleep, deadline) ? soonest : fmin(2 * soon, 60);
@@ -294,14 +303,9 @@ heddle_status heddle_lease_wait_for(heddle_lease *lease, double seconds)
     struct saved_error saved;
     error_save(&saved);
     heddle_status status = wait_until(lease, seconds < 0 ? INFINITY : clock_now() + seconds);
-    if (status)
-        return status;
-    error_restore(&saved);
-    if (lease->desc.will_unbind) { /* Otherwise it stays open, which spares the job the driver's start. */
-        nvml_close(lease->cards.nvml);
-        lease->cards.nvml = NULL;
-    }
-    return HEDDLE_OK;
+    if (!status)
+        error_restore(&saved);
+    return status;
 }
 
 heddle_status heddle_lease_acquire_for(const heddle_lease_desc *desc, double seconds, heddle_lease **lease)

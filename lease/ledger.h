@@ -22,7 +22,7 @@ struct entry {
     int32_t pid;
     uint32_t uid;
     uint8_t count, key_count, share, is_waiting;
-    uint32_t reserved[3];
+    uint32_t will_unbind, reserved[2];
     uint64_t keys[HEDDLE_MAX_GPUS]; /* Of the cards that it holds; or that suit it, the least capable first. */
     char name[128];
 };

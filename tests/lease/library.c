@@ -474,7 +474,7 @@ static void a_mig_instance_is_as_fast_as_its_share_of_the_card(void **state)
     heddle_inventory_free(inventory);
 }
 
-static void a_lease_for_a_guest_closes_the_driver(void **state)
+static void nobody_keeps_the_driver_open_while_a_card_is_a_guests(void **state)
 {
     (void)state;
     void *nvml = dlopen(MOCKS "/libnvidia-ml.so.1", RTLD_NOW);
@@ -483,8 +483,16 @@ static void a_lease_for_a_guest_closes_the_driver(void **state)
     write_file("cards", "GPU-a 90 1000 0 0 0 0 Mock\n");
     heddle_lease *lease = ask(DESC(.machine = "", .will_unbind = true));
     assert_holds(lease, "0");
+    heddle_lease *waiter = ask(DESC(.machine = ""));
+    assert_holds(waiter, "");
     assert_int_equal(*sessions, 0);
+
+    write_file("cards", "");
     heddle_lease_release(lease);
+    assert_holds(waiter, "");
+    write_file("cards", "GPU-b 90 1000 0 0 1 0 Busy\nGPU-a 90 1000 0 0 0 0 Mock\n");
+    assert_holds(waiter, "0");
+    heddle_lease_release(waiter);
     assert_int_equal(*sessions, 0);
 }
 
@@ -507,7 +515,7 @@ int main(void)
                                        TEST(a_runtime_leases_its_gpus_until_it_stops),
                                        TEST(a_runtime_under_a_lease_sees_only_its_cards),
                                        TEST(a_mig_instance_is_as_fast_as_its_share_of_the_card),
-                                       TEST(a_lease_for_a_guest_closes_the_driver),
+                                       TEST(nobody_keeps_the_driver_open_while_a_card_is_a_guests),
                                        TEST(a_process_does_not_wait_for_its_own_context)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
