@@ -12,7 +12,6 @@
 #include "core/replay/graph.h"
 #include "core/replay/replay.h"
 #include "core/settings.h"
-#include "core/simulation/simulation.h"
 #include "core/trace/trace.h"
 #include "core/workers/policy.h"
 
@@ -83,17 +82,13 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
     poke(&runtime->retired_goal, UINT64_MAX);
     tasks_init(runtime);
     kernels_init(runtime);
-    if (runtime->simulation)
-        simulation_attach(runtime);
 
     heddle_status status;
     if ((status = policy_choose(runtime, config)))
         return status;
     runtime->config = *config;
-    if ((status = gpus_open(runtime, config)) ||
-        (!runtime->simulation && (status = topology_open(runtime->gpu_count > 0 && !runtime->driver->is_virtual,
-                                                         config->cores, &runtime->topology, &runtime->host))) ||
-        (status = workers_create(runtime, config)) || (status = open_models(runtime, config)))
+    if ((status = runtime->engine->open(runtime, config)) || (status = workers_create(runtime, config)) ||
+        (status = open_models(runtime, config)))
         return status;
     size_t memories = (size_t)runtime->gpu_count + 1;
     if (!(runtime->traffic = calloc(memories * memories, sizeof *runtime->traffic)))
@@ -102,7 +97,7 @@ static heddle_status build(heddle_runtime *runtime, const heddle_config *config)
                                     runtime->chosen_policy->flags & HEDDLE_POLICY_USES_MODELS);
     if ((status = policy_start(runtime)) || (config->trace && (status = trace_open(runtime, config->trace))))
         return status;
-    return workers_start(runtime);
+    return runtime->engine->start_workers(runtime);
 }
 
 /* Whatever build() got to. */
@@ -120,8 +115,7 @@ static void destroy(heddle_runtime *runtime)
     kernels_destroy(runtime);
     if (runtime->models)
         models_close(runtime->models);
-    if (runtime->topology)
-        topology_close(runtime->topology);
+    runtime->engine->close(runtime);
     for (int i = 0; i < TASK_SIZE_CLASSES; i++)
         slab_destroy(&runtime->tasks[i]);
     slab_destroy(&runtime->epochs);
@@ -143,8 +137,8 @@ static heddle_status destroy_with(heddle_runtime *runtime, heddle_status status)
     return status;
 }
 
-heddle_status runtime_start(const heddle_config *config, size_t size, struct simulation *simulation,
-                            heddle_runtime **runtime)
+heddle_status runtime_create(const heddle_config *config, size_t size, heddle_config *resolved,
+                             heddle_runtime **runtime)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -153,25 +147,33 @@ heddle_status runtime_start(const heddle_config *config, size_t size, struct sim
     *runtime = NULL;
     heddle_config given = {0};
     heddle_status status = config ? sized_read(&given, sizeof given, config, size, "heddle_config") : HEDDLE_OK;
-    heddle_config resolved = given;
-    if (status || (status = settings_resolve(&resolved)))
+    *resolved = given;
+    if (status || (status = settings_resolve(resolved)))
         return status;
 
-    heddle_runtime *made = aligned_alloc(CACHE_LINE, sizeof *made);
-    if (!made)
+    if (!(*runtime = aligned_alloc(CACHE_LINE, sizeof **runtime)))
         return fail_no_memory("the runtime");
-    memset(made, 0, sizeof *made);
-    made->config = given;
-    made->simulation = simulation;
-    if ((status = build(made, &resolved)))
-        return destroy_with(made, status);
-    *runtime = made;
+    memset(*runtime, 0, sizeof **runtime);
+    (*runtime)->config = given;
     return HEDDLE_OK;
+}
+
+heddle_status runtime_start(heddle_runtime **runtime, const struct engine *engine, const heddle_config *resolved)
+{
+    (*runtime)->engine = engine;
+    heddle_status status = build(*runtime, resolved);
+    if (status) {
+        destroy_with(*runtime, status);
+        *runtime = NULL;
+    }
+    return status;
 }
 
 heddle_status heddle_start_sized(const heddle_config *config, size_t size, heddle_runtime **runtime)
 {
-    return runtime_start(config, size, NULL, runtime);
+    heddle_config resolved;
+    heddle_status status = runtime_create(config, size, &resolved, runtime);
+    return status ? status : runtime_start(runtime, &thread_engine, &resolved);
 }
 
 heddle_status heddle_stop(heddle_runtime *runtime)
@@ -187,9 +189,6 @@ heddle_status heddle_stop(heddle_runtime *runtime)
     data_bring_all_home(runtime);
     if (runtime->trace && (status = trace_write(runtime)))
         failure_record(&runtime->failures, status, true);
-    struct simulation *simulation = runtime->simulation;
     groups_pass_on_all(runtime);
-    status = destroy_with(runtime, failure_report(&runtime->failures, &runtime->failures.report));
-    simulation_destroy(simulation);
-    return status;
+    return destroy_with(runtime, failure_report(&runtime->failures, &runtime->failures.report));
 }

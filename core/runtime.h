@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/list.h"
 #include "core/base/slab.h"
+#include "core/engine.h"
 #include "core/graph/failure.h"
 #include "core/workers/queue.h"
 #include "drivers/cpu/topology.h"
@@ -60,6 +61,7 @@ struct heddle_runtime {
     /* Fixed once started, or changed so rarely that every core keeps it cached. */
     heddle_config config; /* What its pointers point to lives only until heddle_start() returns. */
     unsigned forks;
+    const struct engine *engine;
     struct host host;
     struct topology *topology;
     const struct driver *driver;
@@ -117,9 +119,11 @@ struct heddle_runtime {
     struct failures failures;
 };
 
-/* heddle_start(), with a simulation or NULL. The runtime owns that once it has started. */
-heddle_status runtime_start(const heddle_config *config, size_t size, struct simulation *simulation,
-                            heddle_runtime **runtime);
+/* The two halves of heddle_start(). The first reads the settings into `resolved`, and makes an empty runtime. The
+ * second starts that, or else frees it and leaves NULL. */
+heddle_status runtime_create(const heddle_config *config, size_t size, heddle_config *resolved,
+                             heddle_runtime **runtime);
+heddle_status runtime_start(heddle_runtime **runtime, const struct engine *engine, const heddle_config *resolved);
 
 /* HEDDLE_INVALID for NULL, and in a forked child. */
 heddle_status runtime_check(const heddle_runtime *runtime);

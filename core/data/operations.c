@@ -3,6 +3,7 @@
 
 #include "core/data/reduction.h"
 #include "core/graph/deadlock.h"
+#include "core/graph/throttle.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/evict.h"
@@ -56,7 +57,7 @@ heddle_status operation_check_wait(struct agent *agent, struct data *data, int m
         return fail_no_memory("a reduction");
     EACH_COVER (cover, data)
         if (!epoch_is_done(chain_awaited(&cover->piece->chain, mode)))
-            return deadlock_check(agent->runtime, would_be_blocked, &(struct intent){data, mode});
+            return deadlock_check(agent->runtime, THIS_THREAD, would_be_blocked, &(struct intent){data, mode});
     return HEDDLE_OK;
 }
 
@@ -125,7 +126,7 @@ static heddle_status hint(enum operation operation, heddle_data *handle, int gpu
     struct agent agent = {.runtime = data->slot.runtime};
     if (agent.runtime->trace)
         trace_hint(operation, data, gpu);
-    if (wait_has_space(agent.runtime)) {
+    if (throttle_has_space(agent.runtime)) {
         if (operation == OP_PREFETCH && gpu == HEDDLE_HOST)
             send_to_host_later(&agent, data);
         else

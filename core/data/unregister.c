@@ -1,8 +1,8 @@
 /* Gives a handle's memory back to the program, in its turn. */
 #include "core/data/operations.h"
 #include "core/data/reduction.h"
+#include "core/graph/throttle.h"
 #include "core/graph/ticket.h"
-#include "core/graph/wait.h"
 #include "core/memory/home.h"
 
 static size_t bytes_freed_with(const struct data *data)
@@ -59,7 +59,7 @@ static bool order_unregister(struct agent *agent, struct data *data, struct requ
         return false;
     if (is_given_back)
         buffer_unlist(data->buffer);
-    wait_count_doomed(agent->runtime, freed);
+    throttle_count_doomed(agent->runtime, freed);
     for (struct data *part = data_innermost(data); part != data; part = data_next(part))
         slot_revoke(&part->slot);
     slot_revoke(&data->slot);

@@ -4,6 +4,8 @@
 
 #include "core/graph/ticket.h"
 
+#define ANY_THREAD UINT64_MAX
+
 struct walk {
     heddle_runtime *runtime;
     struct list reached;
@@ -31,7 +33,7 @@ static void reach(struct walk *walk, struct task *task)
 static void reach_holds(struct walk *walk, uint64_t thread)
 {
     LIST_EACH (struct ticket, hold, &walk->runtime->holds, of_runtime)
-        if (hold->thread == thread && hold->is_granted)
+        if (thread == ANY_THREAD ? atomic_load(&hold->is_answered) : hold->thread == thread && hold->is_granted)
             reach(walk, hold->task);
 }
 
@@ -66,24 +68,15 @@ static bool would_hang(struct walk *walk, bool (*is_blocked)(void *argument), vo
     return hangs;
 }
 
-heddle_status deadlock_check(heddle_runtime *runtime, bool (*is_blocked)(void *argument), void *argument)
+heddle_status deadlock_check(heddle_runtime *runtime, enum holders holders, bool (*is_blocked)(void *argument),
+                             void *argument)
 {
+    static const char *const explanations[] = {
+        [THIS_THREAD] = "the wait would never end: it depends on data that this thread has acquired; release that "
+                        "first (heddle_dump() shows what waits for what)",
+        [ALL_THREADS] = "the runtime cannot stop: tasks wait for an acquire that was never released; release it first "
+                        "(heddle_dump() shows which)"};
     struct walk walk = {.runtime = runtime};
-    reach_holds(&walk, thread_identity());
-    if (would_hang(&walk, is_blocked, argument))
-        return fail(HEDDLE_INVALID, "the wait would never end: it depends on data that this thread has acquired; "
-                                    "release that first (heddle_dump() shows what waits for what)");
-    return HEDDLE_OK;
-}
-
-heddle_status deadlock_check_all(heddle_runtime *runtime)
-{
-    struct walk walk = {.runtime = runtime};
-    LIST_EACH (struct ticket, hold, &runtime->holds, of_runtime)
-        if (atomic_load(&hold->is_answered))
-            reach(&walk, hold->task);
-    if (would_hang(&walk, NULL, NULL))
-        return fail(HEDDLE_INVALID, "the runtime cannot stop: tasks wait for an acquire that was never released; "
-                                    "release it first (heddle_dump() shows which)");
-    return HEDDLE_OK;
+    reach_holds(&walk, holders == THIS_THREAD ? thread_identity() : ANY_THREAD);
+    return would_hang(&walk, is_blocked, argument) ? fail(HEDDLE_INVALID, "%s", explanations[holders]) : HEDDLE_OK;
 }

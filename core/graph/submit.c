@@ -4,10 +4,9 @@
 #include "core/data/reduction.h"
 #include "core/gpu/gpu.h"
 #include "core/graph/order.h"
+#include "core/graph/throttle.h"
 #include "core/graph/ticket.h"
-#include "core/graph/wait.h"
 #include "core/replay/replay.h"
-#include "core/simulation/simulation.h"
 
 #include <math.h>
 
@@ -242,10 +241,10 @@ heddle_status submit_task(const heddle_task_desc *desc, size_t access_size, unsi
     heddle_status status;
     struct agent agent = {.runtime = desc->kernel->runtime};
     if ((status = runtime_check(agent.runtime)) || (status = check_desc(desc)) ||
-        (status = desc->never_waits ? wait_refuse_if_full(agent.runtime) : wait_for_room(agent.runtime)))
+        (status = desc->never_waits ? throttle_refuse_if_full(agent.runtime) : throttle_admit(agent.runtime)))
         return status;
-    if (agent.runtime->simulation)
-        simulation_charge_submit(agent.runtime);
+    if (agent.runtime->engine->charge_submit)
+        agent.runtime->engine->charge_submit(agent.runtime);
     lock_take(&agent.runtime->order);
     return order_leave(&agent, submit_locked(&agent, desc, access_size, flags, task));
 }

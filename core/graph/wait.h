@@ -1,8 +1,8 @@
-/* The program's threads wait here: for tasks, for answers, and for room to submit. */
+/* The program's threads wait here: for tasks, and for answers. */
 #ifndef CORE_GRAPH_WAIT_H
 #define CORE_GRAPH_WAIT_H
 
-#include "core/runtime.h"
+#include "core/graph/deadlock.h"
 
 /* True on a worker's thread, and wherever else a kernel function runs. */
 extern _Thread_local bool is_inside_task;
@@ -20,6 +20,9 @@ struct wait {
 /* HEDDLE_INVALID inside a task or a callback. */
 heddle_status wait_check_thread(void);
 
+/* deadlock_check(), with no lock held. */
+heddle_status wait_check_acquires(heddle_runtime *runtime, const struct wait *wait, enum holders holders);
+
 /* HEDDLE_OK, HEDDLE_TIMEOUT, or HEDDLE_INVALID for a wait that must not be. */
 heddle_status wait_until(heddle_runtime *runtime, const struct wait *wait);
 
@@ -30,28 +33,10 @@ heddle_status wait_for_all(heddle_runtime *runtime, double seconds, bool is_alon
 void wait_announce(heddle_runtime *runtime);
 void wait_count_retired(heddle_runtime *runtime, unsigned count);
 
+/* Whether at most `allowed` tasks are pending. If not, it will be news when those submitted so far have got there. */
+bool wait_pending_is_at_most(heddle_runtime *runtime, uint64_t allowed);
+
 /* It looks at every worker, for the tasks that they have retired and not yet counted. */
 uint64_t wait_count_pending(heddle_runtime *runtime);
-
-heddle_status wait_throttled(heddle_runtime *runtime);
-
-/* Before adding a task, with no lock held. HEDDLE_LIMIT at the hard cap. */
-static inline heddle_status wait_for_room(heddle_runtime *runtime)
-{
-    return peek(&runtime->submitted) < peek(&runtime->unthrottled_up_to) ? HEDDLE_OK : wait_throttled(runtime);
-}
-
-/* The same for a submit that never waits: HEDDLE_BUSY. */
-heddle_status wait_refuse_if_full(heddle_runtime *runtime);
-
-/* Whether the hard cap leaves room for a hint, which never waits. */
-static inline bool wait_has_space(heddle_runtime *runtime)
-{
-    return peek(&runtime->submitted) < peek(&runtime->unthrottled_up_to) ||
-           peek(&runtime->submitted) - peek(&runtime->retired) < runtime->config.pending_cap / 2;
-}
-
-/* Counts a temporary's bytes from when it is given up until it is freed, so that they too hold submission back. */
-void wait_count_doomed(heddle_runtime *runtime, size_t bytes);
 
 #endif

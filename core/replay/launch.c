@@ -1,6 +1,6 @@
 /* Checks a launch, a loop or a branch, and records it or gives it its place in the order. */
 #include "core/data/reduction.h"
-#include "core/graph/wait.h"
+#include "core/graph/throttle.h"
 #include "core/replay/graph.h"
 #include "core/replay/replay.h"
 
@@ -94,7 +94,7 @@ static heddle_status make_call(const void *handle, struct call call, heddle_grap
         return fail(HEDDLE_INVALID, "the %s is NULL", handle || call.kind != CALL_CHOOSE ? "graph" : "selector");
     struct agent agent = {.runtime = ((struct slot *)handle_slot(handle))->runtime};
     heddle_status status = runtime_check(agent.runtime);
-    if (status || (status = wait_for_room(agent.runtime)))
+    if (status || (status = throttle_admit(agent.runtime)))
         return status;
     if (!(call.bodies = calloc(call.body_count + 1, sizeof(struct version *))))
         return fail_no_memory("launching a graph");

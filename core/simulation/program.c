@@ -46,6 +46,9 @@ void simulation_run_out(heddle_runtime *runtime)
 
 heddle_status simulation_wait(heddle_runtime *runtime, const struct wait *wait)
 {
+    heddle_status status = wait_check_acquires(runtime, wait, THIS_THREAD);
+    if (status)
+        return status;
     const struct agenda *agenda = &runtime->simulation->agenda;
     /* Even a look takes time, so that a program that polls gets somewhere. */
     double deadline = wait->seconds < 0 ? INFINITY : agenda->now + fmax(wait->seconds, SUBMIT_SECONDS);

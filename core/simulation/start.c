@@ -74,6 +74,32 @@ static heddle_status build_machine(struct simulation *simulation, const char *pa
     return status;
 }
 
+static heddle_status open_machine(heddle_runtime *runtime, const heddle_config *config)
+{
+    runtime->host = (struct host){.model = "Simulated CPU", .memory = (size_t)1 << 40, .cores = HEDDLE_MAX_CPUS};
+    runtime->driver = &timed_driver;
+    runtime->platform = (struct driver_platform *)runtime->simulation;
+    heddle_config unleased = *config; /* Simulated GPUs are shared with nobody. */
+    unleased.machine = NULL;
+    unleased.lease = NULL;
+    return gpus_open(runtime, &unleased);
+}
+
+static void close_machine(heddle_runtime *runtime)
+{
+    free(runtime->simulation->workers);
+    free(runtime->simulation);
+}
+
+static const struct engine simulated_engine = {.open = open_machine,
+                                               .close = close_machine,
+                                               .start_workers = simulation_start_workers,
+                                               .wake = simulation_wake,
+                                               .wait = simulation_wait,
+                                               .wait_while_advancing = simulation_run_until,
+                                               .wait_for_devices = simulation_run_out,
+                                               .charge_submit = simulation_charge_submit};
+
 heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t config_size,
                                           const heddle_simulation_desc *simulation, size_t size,
                                           heddle_runtime **runtime)
@@ -102,25 +128,14 @@ heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t co
         const int choices[] = {resolved.cpus, made->machine.cpus, wanted.cpus, 1};
         for (const int *choice = choices; given.cpus == 0; choice++)
             given.cpus = *choice;
-        status = runtime_start(&given, sizeof given, made, runtime);
+        status = runtime_create(&given, sizeof given, &resolved, runtime);
     }
-    if (status)
-        simulation_destroy(made);
-    return status;
-}
-
-void simulation_attach(heddle_runtime *runtime)
-{
-    runtime->simulation->runtime = runtime;
-    runtime->virtual_now = &runtime->simulation->agenda.now;
-    runtime->host = (struct host){.model = "Simulated CPU", .memory = (size_t)1 << 40, .cores = HEDDLE_MAX_CPUS};
-    runtime->driver = &timed_driver;
-    runtime->platform = (struct driver_platform *)runtime->simulation;
-}
-
-void simulation_destroy(struct simulation *simulation)
-{
-    if (simulation)
-        free(simulation->workers);
-    free(simulation);
+    if (status) {
+        free(made);
+        return status;
+    }
+    made->runtime = *runtime;
+    made->runtime->simulation = made;
+    made->runtime->virtual_now = &made->agenda.now;
+    return runtime_start(runtime, &simulated_engine, &resolved);
 }

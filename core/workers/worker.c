@@ -1,9 +1,7 @@
-/* Makes the workers, starts and stops their threads, and wakes them. */
+/* Makes the workers, wakes them, and stops them. */
 #include "core/workers/worker.h"
 
 #include "core/gpu/gpu.h"
-#include "core/graph/wait.h"
-#include "core/simulation/simulation.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,37 +53,6 @@ heddle_status workers_create(heddle_runtime *runtime, const heddle_config *confi
     return HEDDLE_OK;
 }
 
-static void *worker_main(void *argument)
-{
-    heddle_worker *worker = argument;
-    is_inside_task = true;
-    topology_bind(worker->runtime->topology, worker->seat, false);
-    if (worker->gpu)
-        gpu_worker_main(worker);
-    else
-        cpu_worker_main(worker);
-    return NULL;
-}
-
-heddle_status workers_start(heddle_runtime *runtime)
-{
-    if (runtime->simulation)
-        return simulation_start_workers(runtime);
-    for (heddle_worker *worker = runtime->workers; worker < runtime->workers + runtime_worker_count(runtime);
-         worker++) {
-        char name[16];
-        snprintf(name, sizeof name, "heddle %.8s", worker->name);
-        worker->has_thread = thread_start(&worker->thread, worker_main, worker, name);
-        if (!worker->has_thread ||
-            (worker->gpu && !(stager_start(&worker->gpu->stagers[0]) && stager_start(&worker->gpu->stagers[1]))))
-            return fail(HEDDLE_SYSTEM,
-                        "the system refused a thread for %s; lower HEDDLE_CPUS, or raise the limit on "
-                        "threads",
-                        worker->name);
-    }
-    return HEDDLE_OK;
-}
-
 void workers_stop(heddle_runtime *runtime)
 {
     atomic_store(&runtime->is_stopping, true);
@@ -116,10 +83,7 @@ bool worker_wake(heddle_worker *worker)
         atomic_fetch_add(&worker->runtime->searching_cpus, 1);
         atomic_fetch_sub(&worker->runtime->sleeping_cpus, 1);
     }
-    if (worker->runtime->simulation)
-        simulation_wake(worker);
-    else
-        futex_wake(&worker->rest, 1);
+    worker->runtime->engine->wake(worker);
     return true;
 }
 

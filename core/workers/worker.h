@@ -44,7 +44,6 @@ static inline device_set devices_of_kind(heddle_device device)
 /* ---- Threads ---- */
 
 heddle_status workers_create(heddle_runtime *runtime, const heddle_config *config);
-heddle_status workers_start(heddle_runtime *runtime);
 void workers_stop(heddle_runtime *runtime);
 void workers_destroy(heddle_runtime *runtime);
 
