@@ -2,8 +2,8 @@
 #include "lease/nvml.h"
 
 #include "core/base/error.h"
+#include "drivers/nominal.h"
 #include "drivers/uuid.h"
-#include "lease/nominal.h"
 #include "lease/nvml_abi.h"
 
 #include <dlfcn.h>

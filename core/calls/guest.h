@@ -9,7 +9,8 @@
  * the thread's message set. After an error nothing was submitted. */
 heddle_status guest_run(const heddle_task_desc *desc, size_t access_size, heddle_status *outcome);
 
-/* The next step of a TASK_GUEST whose predecessors have ended: brings its data home, and then tells its thread. */
+/* The next step of a TASK_GUEST whose predecessors have ended: brings its data to the host, and then tells its thread.
+ */
 void guest_step(struct agent *agent, struct task *task);
 
 #endif

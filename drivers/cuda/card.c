@@ -1,8 +1,8 @@
 /* Finds NVIDIA cards, describes them, and opens contexts on them. */
 #include "core/base/error.h"
 #include "drivers/cuda/device.h"
+#include "drivers/nominal.h"
 #include "drivers/uuid.h"
-#include "lease/nominal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What an NVIDIA card is taken to do until models have measured it, whether CUDA or NVML describes it. */
-#ifndef LEASE_NOMINAL_H
-#define LEASE_NOMINAL_H
+#ifndef DRIVERS_NOMINAL_H
+#define DRIVERS_NOMINAL_H
 
 #include "drivers/driver.h"
 
