@@ -27,8 +27,6 @@ struct models {
     _Atomic(struct link_model *) *links; /* From each device to each; made at first use, and then read freely. */
     /* Any thread. */
     atomic_bool is_probing; /* heddle_calibrate_links() is at work. */
-    /* At close. */
-    bool has_failed_to_save;
 };
 
 /* Names a kernel's files (`to` is NULL) or a link's. */
@@ -41,7 +39,7 @@ struct model_name {
 struct record models_load(const struct models *models, struct model_name name);
 
 /* Adds the series of `record` to the stored ones, and frees it. */
-void models_save(struct models *models, struct model_name name, struct record *record);
+void models_save(const struct models *models, struct model_name name, struct record *record);
 
 /* Both save what was learnt. */
 void kernels_close(struct models *models);

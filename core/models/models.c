@@ -70,7 +70,14 @@ static struct models *create_models(const struct models_options *options)
 heddle_status models_open(const struct models_options *options, struct models **models)
 {
     *models = create_models(options);
-    return *models ? HEDDLE_OK : fail_no_memory("the performance models");
+    if (!*models)
+        return fail_no_memory("the performance models");
+    const char *root = (*models)->root;
+    int error = root && options->mode != HEDDLE_MODELS_FROZEN ? store_check(root) : 0;
+    if (error != 0)
+        report(&(*models)->reporter, "cannot store models in %s (%s); set HEDDLE_HOME to a writable directory", root,
+               strerror(error));
+    return HEDDLE_OK;
 }
 
 void models_close(struct models *models)
@@ -120,15 +127,11 @@ struct record models_load(const struct models *models, struct model_name name)
     return record;
 }
 
-void models_save(struct models *models, struct model_name name, struct record *record)
+void models_save(const struct models *models, struct model_name name, struct record *record)
 {
     char *directory = models->root && record->count > 0 ? locate(models, name, record) : NULL;
-    int error = directory ? store_save(directory, record) : 0;
-    if (error != 0 && !models->has_failed_to_save) {
-        models->has_failed_to_save = true;
-        report(&models->reporter, "cannot store models in %s (%s); set HEDDLE_HOME to a writable directory",
-               models->root, strerror(error));
-    }
+    if (directory)
+        store_save(directory, record); /* Nobody is left to tell of a failure that models_open() did not foresee. */
     free(directory);
     record_free(record);
 }

@@ -169,6 +169,20 @@ void store_load(const char *directory, struct record *record, const struct repor
 
 /* ---- Writing ---- */
 
+int store_check(const char *root)
+{
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/", root) >= PATH_MAX)
+        return ENAMETOOLONG;
+    while (faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) != 0) {
+        if (errno != ENOENT || strcmp(path, "/") == 0)
+            return errno;
+        *strrchr(path, '/') = '\0';
+        strrchr(path, '/')[1] = '\0';
+    }
+    return 0;
+}
+
 static void make_directories(char *path)
 {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {

@@ -30,6 +30,9 @@ DIR *store_list(const char *directory, const struct reporter *reporter);
 /* Merges the directory's files into `record`. */
 void store_load(const char *directory, struct record *record, const struct reporter *reporter);
 
+/* 0 if the absolute directory can be written, or made; else an errno. Changes nothing. */
+int store_check(const char *root);
+
 /* Replaces the directory's files by their union with `record`, and sets damaged ones aside. 0, or an errno. */
 int store_save(const char *directory, struct record *record);
 

@@ -213,7 +213,7 @@ static void pipes_and_huge_files_are_refused_at_once(void **state)
     assert_int_equal(warning_count, 2);
 }
 
-static void an_unwritable_home_is_one_warning(void **state)
+static void an_unwritable_home_is_one_warning_at_the_start(void **state)
 {
     (void)state;
     /* A path through a plain file, since permissions do not stop root. */
@@ -221,6 +221,7 @@ static void an_unwritable_home_is_one_warning(void **state)
     snprintf(path, sizeof path, "%s/file", home);
     write_file(path, "");
     struct models *models = open_with((struct models_options){.home = path});
+    assert_int_equal(warning_count, 1);
     observe(square(models, "a", 8), CPU, 1, 3);
     observe(square(models, "b", 8), CPU, 1, 3);
     models_close(models);
@@ -362,7 +363,7 @@ int main(void)
         TEST(a_damaged_file_is_reported_and_set_aside),
         TEST(a_newer_file_is_reported_and_left_alone),
         TEST(pipes_and_huge_files_are_refused_at_once),
-        TEST(an_unwritable_home_is_one_warning),
+        TEST(an_unwritable_home_is_one_warning_at_the_start),
         TEST(names_stay_text),
         TEST(files_stay_small_with_endless_shapes),
         TEST(a_thousand_runs_leave_one_file),
