@@ -7,13 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-double clock_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 void futex_sleep(atomic_uint *word, unsigned value, double seconds)
 {
     struct timespec timeout = {.tv_sec = (time_t)seconds};

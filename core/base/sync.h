@@ -1,6 +1,8 @@
-/* Threads, locks, sleeping and the clock. Holds here last tens of nanoseconds, so a lock spins before it sleeps. */
+/* Threads, locks and sleeping. Holds here last tens of nanoseconds, so a lock spins before it sleeps. */
 #ifndef CORE_BASE_SYNC_H
 #define CORE_BASE_SYNC_H
+
+#include "core/base/clock.h"
 
 #include <pthread.h>
 #include <stdalign.h>
@@ -21,9 +23,6 @@ enum { CACHE_LINE = 64 };
 #else
 #define prefetch_for_writing(address) __builtin_prefetch(address, 1)
 #endif
-
-/* Monotonic seconds. */
-double clock_now(void);
 
 /* Sleeps while `*word` is `value`, for at most `seconds` unless that is negative. May return early. */
 void futex_sleep(atomic_uint *word, unsigned value, double seconds);
