@@ -33,8 +33,16 @@ if(HEDDLE_HAVE_LTO AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE M
     target_link_options(heddle_objects INTERFACE -fno-lto)
 endif()
 
+# Gives a shared library its soname, and its symbols their versions.
+function(heddle_set_versions library)
+    set(script ${PROJECT_SOURCE_DIR}/cmake/symbols.map)
+    set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                                LINK_DEPENDS ${script})
+    target_link_options(${library} PRIVATE LINKER:--version-script=${script},--undefined-version)
+endfunction()
+
 add_library(heddle SHARED $<TARGET_OBJECTS:heddle_objects>)
-set_target_properties(heddle PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+heddle_set_versions(heddle)
 target_link_options(heddle PRIVATE ${lto})
 
 # An archive knows no visibility. So its one member is all the objects linked together, with hidden names made local.

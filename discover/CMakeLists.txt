@@ -24,8 +24,8 @@ endif()
 
 add_library(heddle_discover SHARED)
 target_link_libraries(heddle_discover PUBLIC heddle::heddle PRIVATE $<BUILD_INTERFACE:heddle_discover_objects>)
-set_target_properties(heddle_discover PROPERTIES OUTPUT_NAME heddle-discover EXPORT_NAME discover INSTALL_RPATH $ORIGIN
-                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(heddle_discover PROPERTIES OUTPUT_NAME heddle-discover EXPORT_NAME discover INSTALL_RPATH $ORIGIN)
+heddle_set_versions(heddle_discover)
 add_library(heddle::discover ALIAS heddle_discover)
 
 install(TARGETS heddle_discover EXPORT heddle)

@@ -11,7 +11,8 @@ target_link_libraries(heddle_system_mpi INTERFACE MPI::MPI_C)
 
 add_library(heddle_mpi SHARED copies.c data.c exchange.c graph.c submit.c transfer.c verdict.c)
 set_target_properties(heddle_mpi PROPERTIES OUTPUT_NAME heddle-mpi EXPORT_NAME mpi INSTALL_RPATH $ORIGIN
-                      C_VISIBILITY_PRESET hidden VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+                      C_VISIBILITY_PRESET hidden)
+heddle_set_versions(heddle_mpi)
 target_include_directories(heddle_mpi PRIVATE ${PROJECT_SOURCE_DIR})
 # A program finds its MPI itself, so that find_package(heddle) works where there is none.
 target_link_libraries(heddle_mpi PUBLIC heddle::heddle $<BUILD_INTERFACE:heddle_system_mpi> PRIVATE m pthread)
