@@ -51,7 +51,7 @@ if(HEDDLE_HAVE_CUDA)
 endif()
 
 set(HEDDLE_CUDASTF_DIR "" CACHE PATH "NVIDIA's CCCL 3.4 source tree, whose CUDASTF is a peer in the benchmarks")
-if(HEDDLE_HAVE_CUDA AND HEDDLE_CUDASTF_DIR AND NOT HEDDLE_SANITIZE)
+if(HEDDLE_HAVE_CUDA AND HEDDLE_CUDASTF_DIR)
     set(directories cudax/include libcudacxx/include cub thrust)
     list(TRANSFORM directories PREPEND ${HEDDLE_CUDASTF_DIR}/)
     add_library(cudastf INTERFACE)
@@ -61,37 +61,34 @@ if(HEDDLE_HAVE_CUDA AND HEDDLE_CUDASTF_DIR AND NOT HEDDLE_SANITIZE)
     add_entrant(cholesky cudastf cudastf)
 endif()
 
-# The peers' libraries are not instrumented, so a sanitizer would report on them and not on Heddle.
-if(NOT HEDDLE_SANITIZE)
-    add_entrant(cholesky openblas)
+add_entrant(cholesky openblas)
 
-    find_package(PkgConfig REQUIRED)
-    pkg_search_module(STARPU QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
-    if(STARPU_FOUND)
-        add_executable(bench_tasks_starpu tasks/starpu.c)
-        target_link_libraries(bench_tasks_starpu PRIVATE bench_harness PkgConfig::STARPU)
-        add_entrant(cholesky starpu PkgConfig::STARPU)
-        if("cudart" IN_LIST STARPU_STATIC_LIBRARIES)
-            add_entrant(chain starpu PkgConfig::STARPU)
-        endif()
+find_package(PkgConfig REQUIRED)
+pkg_search_module(STARPU QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
+if(STARPU_FOUND)
+    add_executable(bench_tasks_starpu tasks/starpu.c)
+    target_link_libraries(bench_tasks_starpu PRIVATE bench_harness PkgConfig::STARPU)
+    add_entrant(cholesky starpu PkgConfig::STARPU)
+    if("cudart" IN_LIST STARPU_STATIC_LIBRARIES)
+        add_entrant(chain starpu PkgConfig::STARPU)
     endif()
-
-    # Each OpenMP runtime is at its best with its own compiler, whichever compiler builds the rest.
-    foreach(name gcc clang)
-        find_program(BENCH_${name} ${name})
-        set(source ${CMAKE_CURRENT_SOURCE_DIR}/tasks/openmp.c)
-        set(compile ${BENCH_${name}} -O2 -fopenmp -I${PROJECT_SOURCE_DIR} ${source})
-        execute_process(COMMAND ${compile} -shared -fPIC -o ${CMAKE_CURRENT_BINARY_DIR}/openmp_probe.so
-                        RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
-        if(status EQUAL 0)
-            set(program ${PROJECT_BINARY_DIR}/bin/bench_tasks_openmp_${name})
-            add_custom_command(OUTPUT ${program}
-                COMMAND ${compile} $<TARGET_FILE:bench_harness> $<TARGET_FILE:example_program> -lm -o ${program}
-                DEPENDS ${source} bench_harness example_program VERBATIM)
-            add_custom_target(bench_openmp_${name} ALL DEPENDS ${program})
-        endif()
-    endforeach()
 endif()
+
+# Each OpenMP runtime is at its best with its own compiler, whichever compiler builds the rest.
+foreach(name gcc clang)
+    find_program(BENCH_${name} ${name})
+    set(source ${CMAKE_CURRENT_SOURCE_DIR}/tasks/openmp.c)
+    set(compile ${BENCH_${name}} -O2 -fopenmp -I${PROJECT_SOURCE_DIR} ${source})
+    execute_process(COMMAND ${compile} -shared -fPIC -o ${CMAKE_CURRENT_BINARY_DIR}/openmp_probe.so
+                    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+    if(status EQUAL 0)
+        set(program ${PROJECT_BINARY_DIR}/bin/bench_tasks_openmp_${name})
+        add_custom_command(OUTPUT ${program}
+            COMMAND ${compile} $<TARGET_FILE:bench_harness> $<TARGET_FILE:example_program> -lm -o ${program}
+            DEPENDS ${source} bench_harness example_program VERBATIM)
+        add_custom_target(bench_openmp_${name} ALL DEPENDS ${program})
+    endif()
+endforeach()
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)

@@ -2,7 +2,7 @@
 find_path(SCOTCH_INCLUDE_DIR scotch.h PATH_SUFFIXES scotch)
 find_library(SCOTCH_LIBRARY scotch)
 find_library(SCOTCH_ERROR_LIBRARY scotcherr)
-if(SCOTCH_INCLUDE_DIR AND SCOTCH_LIBRARY AND SCOTCH_ERROR_LIBRARY AND NOT HEDDLE_SANITIZE)
+if(SCOTCH_INCLUDE_DIR AND SCOTCH_LIBRARY AND SCOTCH_ERROR_LIBRARY)
     add_executable(bench_map main.c patterns.c scotch.c)
     target_include_directories(bench_map SYSTEM PRIVATE ${SCOTCH_INCLUDE_DIR})
     target_link_libraries(bench_map PRIVATE heddle_tools ${SCOTCH_LIBRARY} ${SCOTCH_ERROR_LIBRARY})

@@ -11,7 +11,7 @@ add_executable(bench_mpi_costs costs.c)
 target_link_libraries(bench_mpi_costs PRIVATE example_common heddle::mpi)
 
 pkg_search_module(STARPU_MPI QUIET IMPORTED_TARGET starpumpi-1.4 starpumpi-1.3)
-if(STARPU_MPI_FOUND AND NOT HEDDLE_SANITIZE)
+if(STARPU_MPI_FOUND)
     add_executable(bench_mpi_starpu starpu.c)
     target_link_libraries(bench_mpi_starpu PRIVATE bench_mpi PkgConfig::STARPU_MPI)
 endif()

@@ -1,5 +1,5 @@
 find_package(OpenMP QUIET COMPONENTS C)
-if(OpenMP_C_FOUND AND TARGET pipeline_parts AND NOT HEDDLE_SANITIZE)
+if(OpenMP_C_FOUND AND TARGET pipeline_parts)
     add_executable(bench_pipeline main.c lane_cpu.c)
     target_link_libraries(bench_pipeline PRIVATE pipeline_parts OpenMP::OpenMP_C)
     if(HEDDLE_HAVE_CUDA)

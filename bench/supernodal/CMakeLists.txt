@@ -1,6 +1,6 @@
 # The supernodal example beside OpenMP tasks and a bare stream: see doc/solvers.md.
 find_package(OpenMP QUIET COMPONENTS C)
-if(NOT TARGET supernodal_parts OR NOT OpenMP_C_FOUND OR HEDDLE_SANITIZE)
+if(NOT TARGET supernodal_parts OR NOT OpenMP_C_FOUND)
     return()
 endif()
 

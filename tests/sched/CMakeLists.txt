@@ -35,9 +35,9 @@ foreach(policy eager fit model stealing impatient_heft)
     endforeach()
 endforeach()
 
-add_test(NAME sched_makespans
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check makespans $<TARGET_FILE:bench_policies> $<TARGET_FILE:heft>)
 if(NOT HEDDLE_SANITIZE)
+    add_test(NAME sched_makespans
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check makespans $<TARGET_FILE:bench_policies> $<TARGET_FILE:heft>)
     add_test(NAME sched_outside COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check outside ${PROJECT_BINARY_DIR}/tests/package/prefix)
     set_tests_properties(sched_outside PROPERTIES FIXTURES_REQUIRED installed ENVIRONMENT CC=${CMAKE_C_COMPILER})
 endif()

@@ -12,7 +12,9 @@ add_executable(test_simulate_bound bound.c ${PROJECT_SOURCE_DIR}/bench/policies/
                                    ${PROJECT_SOURCE_DIR}/bench/policies/graph.c)
 target_link_libraries(test_simulate_bound PRIVATE example_common PkgConfig::CMOCKA)
 add_test(NAME simulate_bound COMMAND test_simulate_bound)
-add_test(NAME simulate_bench COMMAND bench_policies --seeds 1)
+if(TARGET bench_policies)
+    add_test(NAME simulate_bench COMMAND bench_policies --seeds 1)
+endif()
 
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
