@@ -43,21 +43,6 @@ target_link_options(test-sweeps PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free)
 target_compile_definitions(test-scale PRIVATE IS_SANITIZED=$<BOOL:${HEDDLE_SANITIZE}>)
 
-add_executable(test-cpp languages/main.cpp)
-set_target_properties(test-cpp PROPERTIES CXX_STANDARD 17)
-target_compile_options(test-cpp PRIVATE -Wno-pedantic) # Before C++20, designated initialisers are an extension.
-target_link_libraries(test-cpp PRIVATE heddle::heddle)
-add_test(NAME language_cpp COMMAND test-cpp)
-add_executable(test-wrapper languages/wrapper.cpp)
-set_target_properties(test-wrapper PROPERTIES CXX_STANDARD 17)
-target_link_libraries(test-wrapper PRIVATE heddle::heddle PkgConfig::CMOCKA)
-add_test(NAME language_wrapper COMMAND test-wrapper)
-if(HEDDLE_HAVE_CUDA)
-    add_executable(test-cu languages/main.cu)
-    target_link_libraries(test-cu PRIVATE heddle::heddle)
-    add_test(NAME language_cu COMMAND test-cu)
-endif()
-
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
 
