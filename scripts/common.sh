@@ -2,9 +2,14 @@
 # What scripts/demo and scripts/test share: installing packages, and building.
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
+as_root() {
+    [ "$(id -u)" -eq 0 ] || set -- sudo "$@"
+    "$@"
+}
+
 # Installs those of the Debian packages that are missing, beyond the ones that every build needs.
 need() {
-    local package missing=() as_root=()
+    local package missing=()
     set -- build-essential cmake ninja-build pkg-config libhwloc-dev libjansson-dev libyajl-dev libffi-dev \
         libopenblas-dev liblapacke-dev "$@"
     if ! command -v apt-get >/dev/null; then
@@ -19,11 +24,7 @@ need() {
     [ ${#missing[@]} -gt 0 ] || return 0
 
     echo "Installing ${missing[*]}" >&2
-    [ "$(id -u)" -eq 0 ] || as_root=(sudo)
-    # One unreachable source fails the update, though the others may well have the packages.
-    "${as_root[@]}" apt-get update -qq >&2 || true
-    if ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2; then
+    if ! as_root "$root/scripts/install-packages" "${missing[@]}" >&2; then
         echo "Could not install them; as root, run: apt-get install ${missing[*]}" >&2
         exit 1
     fi
@@ -31,6 +32,6 @@ need() {
 
 # build FOLDER TARGET [CMAKE_OPTION...], with the folder inside the project.
 build() {
-    CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S "$root" -B "$root/$1" "${@:3}"
-    cmake --build "$root/$1" --target "$2" --parallel "$(nproc)"
+    CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S "$root" -B "$root/$1" "${@:3}" &&
+        cmake --build "$root/$1" --target "$2" --parallel "$(nproc)"
 }
