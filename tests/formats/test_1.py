@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-HEDDLE, DECLARED = map(os.path.abspath, sys.argv[1:3])
+HEDDLE, DECLARED = (os.path.abspath(word) for word in sys.argv[1:3])
 MIB, GIB = 1 << 20, 1 << 30
 
 
