@@ -1,8 +1,10 @@
 /* Runs a list of jobs: starts what the queue chooses, and sleeps until a child ends or a signal comes. */
+#include "core/base/clock.h"
 #include "tools/batch/batch.h"
 #include "tools/batch/hosts.h"
 #include "tools/batch/summary.h"
 #include "tools/commands.h"
+#include "tools/common/process.h"
 #include "tools/jobs/memory.h"
 #include "tools/launch/start.h"
 
@@ -12,7 +14,6 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <sysexits.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { MOST_LANES = 10000 }; /* The queue looks at each for every job. */
@@ -36,13 +37,6 @@ struct batch {
     /* Either of these stops further jobs from starting. */
     int interrupt, trouble;
 };
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static const heddle_host *host_of(const struct batch *batch, int number)
 {
@@ -115,7 +109,7 @@ static bool start_child(struct batch *batch, int number, struct needs needs, cha
 static void start_jobs(struct batch *batch)
 {
     int number;
-    while (!batch->interrupt && !batch->trouble && (number = queue_start(&batch->queue, seconds_now())) >= 0) {
+    while (!batch->interrupt && !batch->trouble && (number = queue_start(&batch->queue, clock_now())) >= 0) {
         const struct listed_job *job = batch->attempts.items[number].job;
         struct needs needs = job->demand.needs;
         needs.lease.among = leased_cards(&batch->queue, number);
@@ -156,7 +150,7 @@ static void give_up_host(struct batch *batch, int number)
 static void end_job(struct batch *batch, int number, int status)
 {
     struct listed_job *job = batch->attempts.items[number].job;
-    double seconds = seconds_now() - batch->queue.jobs.items[number].started;
+    double seconds = clock_now() - batch->queue.jobs.items[number].started;
     job->status = status;
     if (record_end(&batch->record, job, host_of(batch, number)->name, seconds) != 0)
         batch->trouble = EXIT_FAILURE;
@@ -201,7 +195,6 @@ static void stop_children(struct batch *batch, int caught)
     batch->interrupt = caught;
 }
 
-/* One that is ignored, as under nohup, stays so. */
 static sigset_t block_signals(void)
 {
     static const int interrupts[] = {SIGHUP, SIGINT, SIGTERM};
@@ -209,11 +202,8 @@ static sigset_t block_signals(void)
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGCHLD);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    for (size_t i = 0; i < sizeof interrupts / sizeof *interrupts; i++) {
-        struct sigaction action;
-        if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&blocked, interrupts[i]);
-    }
+    for (size_t i = 0; i < sizeof interrupts / sizeof *interrupts; i++)
+        add_unless_ignored(&blocked, interrupts[i]);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     return blocked;
 }
@@ -229,8 +219,8 @@ static int run_all(struct batch *batch)
     }
     struct tally tally = summarise(&batch->list, &batch->record, batch->options->as_json);
     if (batch->interrupt)
-        return 128 + batch->interrupt;
-    if (batch->trouble || tally.failed > 0)
+        return EXIT_SIGNALLED + batch->interrupt;
+    if (batch->trouble || tally.failed > 0 || tally.is_unprinted)
         return EXIT_FAILURE;
     return tally.left > 0 ? EX_TEMPFAIL : 0;
 }

@@ -2,9 +2,9 @@
 #include "tools/batch/batch.h"
 #include "tools/batch/workload.h"
 #include "tools/commands.h"
+#include "tools/common/json.h"
 #include "tools/jobs/memory.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sysexits.h>
@@ -100,22 +100,17 @@ static json_t *utilization(const struct playback *play, double busy, double time
     return time > 0 && play->gpus > 0 ? json_real(busy / time / play->gpus) : json_null();
 }
 
-static void print_json(const struct playback *play, const struct batch_options *options)
+static int print_json(const struct playback *play, const struct batch_options *options)
 {
     const struct workload *workload = &play->workload;
-    json_t *figures = json_pack(
-        "{si sb ss sb sb si si si si si so so sf sf sf sf}", "version", 1, "simulated", true, "policy",
-        options->policy->name, "shares", options->shares, "reserves", options->reserves, "nodes",
-        play->queue.nodes.count, "gpus", play->gpus, "jobs", workload->jobs.count, "jobs_unfit", play->unfit,
-        "jobs_never_ran", workload->never_ran, "gpu_utilization", utilization(play, play->busy_time, play->queued_time),
-        "gpu_utilization_weighted", utilization(play, play->busy_waited, play->waited), "queued_time",
-        play->queued_time, "mean_wait", play->waited / workload->jobs.count, "worst_wait", play->worst_wait, "makespan",
-        play->now - workload->jobs.items[0].arrival);
-    if (!figures)
-        out_of_memory();
-    json_dumpf(figures, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-    putchar('\n');
-    json_decref(figures);
+    return output_json(json_pack("{sb ss sb sb si si si si si so so sf sf sf sf}", "simulated", true, "policy",
+                                 options->policy->name, "shares", options->shares, "reserves", options->reserves,
+                                 "nodes", play->queue.nodes.count, "gpus", play->gpus, "jobs", workload->jobs.count,
+                                 "jobs_unfit", play->unfit, "jobs_never_ran", workload->never_ran, "gpu_utilization",
+                                 utilization(play, play->busy_time, play->queued_time), "gpu_utilization_weighted",
+                                 utilization(play, play->busy_waited, play->waited), "queued_time", play->queued_time,
+                                 "mean_wait", play->waited / workload->jobs.count, "worst_wait", play->worst_wait,
+                                 "makespan", play->now - workload->jobs.items[0].arrival));
 }
 
 static void print_text(const struct playback *play, const struct batch_options *options)
@@ -148,7 +143,9 @@ static int play_all(struct playback *play, const struct batch_options *options)
         admit_jobs(play, options->shares);
         start_jobs(play);
     }
-    (options->as_json ? print_json : print_text)(play, options);
+    if (options->as_json)
+        return print_json(play, options);
+    print_text(play, options);
     return 0;
 }
 

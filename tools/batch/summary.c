@@ -1,10 +1,9 @@
 /* Prints a batch's summary, as text or JSON. */
 #include "tools/batch/summary.h"
+#include "tools/common/json.h"
 #include "tools/jobs/memory.h"
 
-#include <jansson.h>
-
-static void print_json(const struct job_list *list, struct tally tally)
+static int print_json(const struct job_list *list, struct tally tally)
 {
     json_t *jobs = json_array();
     ARRAY_EACH (struct listed_job, job, list->jobs) {
@@ -14,13 +13,8 @@ static void print_json(const struct job_list *list, struct tally tally)
         if (json_array_append_new(jobs, entry) != 0)
             out_of_memory();
     }
-    json_t *summary = json_pack("{si si si si so}", "version", 1, "succeeded", tally.succeeded, "failed", tally.failed,
-                                "left", tally.left, "jobs", jobs);
-    if (!summary)
-        out_of_memory();
-    json_dumpf(summary, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(summary);
+    return output_json(json_pack("{si si si so}", "succeeded", tally.succeeded, "failed", tally.failed, "left",
+                                 tally.left, "jobs", jobs));
 }
 
 static void print_text(const struct job_list *list, const struct record *record, struct tally tally)
@@ -48,7 +42,7 @@ struct tally summarise(const struct job_list *list, const struct record *record,
         tally.left += job->status == UNFINISHED;
     }
     if (as_json)
-        print_json(list, tally);
+        tally.is_unprinted = print_json(list, tally) != EXIT_SUCCESS;
     else
         print_text(list, record, tally);
     return tally;

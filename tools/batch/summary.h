@@ -6,6 +6,7 @@
 
 struct tally {
     int succeeded, failed, left;
+    bool is_unprinted; /* The summary itself has failed. */
 };
 
 /* Prints how the whole list stands, whichever run did the work. */

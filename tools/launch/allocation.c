@@ -1,5 +1,6 @@
 /* Learns what a Slurm allocation holds, by asking `heddle` on each of its nodes. */
 #include "tools/commands.h"
+#include "tools/common/process.h"
 #include "tools/jobs/memory.h"
 #include "tools/launch/cores.h"
 #include "tools/launch/remote.h"

@@ -18,7 +18,6 @@ enum cluster_option { CLUSTER_HOSTS = 0x2000, CLUSTER_SESSION, CLUSTER_LOCAL };
     {                                                                                                                  \
         "local", no_argument, NULL, CLUSTER_LOCAL                                                                      \
     }
-#define CLUSTER_USAGE "[--hosts FILE] [--session NAME] [--local]"
 
 /* Whether `option` is one of those. If so, it is taken with its `optarg`. */
 bool cluster_take(struct cluster_choice *choice, int option);

@@ -20,9 +20,6 @@ void words_free(struct words *words);
 /* Heddle divides a node's cores and GPUs itself, so each step gets all that the allocation has there. */
 #define SRUN "srun", "--overlap", "--whole", "--cpu-bind=none", "--export=ALL"
 
-/* As fork(), but the child is killed if its parent ends. On failure the cause is in heddle_error(). */
-pid_t fork_dependant(void);
-
 /* Gives the signals that are passed on to `handler`, and blocks none. */
 void reset_signals(void (*handler)(int));
 

@@ -1,6 +1,7 @@
 /* Starts placed commands and waits for them. Neither ssh nor srun passes signals on as they are, so a second call
  * delivers each one, to the process that holds a random token. */
 #include "tools/commands.h"
+#include "tools/common/process.h"
 #include "tools/jobs/memory.h"
 #include "tools/jobs/text.h"
 #include "tools/launch/remote.h"
@@ -10,19 +11,13 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXIT_SIGNALLED = 128, EXIT_SSH = 255, GRACE_SECONDS = 5 };
+enum { EXIT_SSH = 255, GRACE_SECONDS = 5 };
 
 static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-
-int exit_status_of(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? EXIT_SIGNALLED + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
 
 static sigset_t awaited_signals(void)
 {
@@ -43,16 +38,6 @@ void reset_signals(void (*handler)(int))
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-pid_t fork_dependant(void)
-{
-    pid_t parent = getpid(), child = fork();
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
-        _exit(EXIT_FAILURE);
-    if (child < 0)
-        heddle_fail(0, "cannot start a process: %s", strerror(errno));
-    return child;
 }
 
 static struct words transport_for(const struct placed *placed, const struct words *remote)

@@ -34,7 +34,4 @@ static inline int placed_run(const struct placed *placed)
     return placed_run_all(placed, 1);
 }
 
-/* For a status from waitpid(), what a shell would report: 128 + N after signal N. */
-int exit_status_of(int wait_status);
-
 #endif
