@@ -2,6 +2,7 @@
 #include "tools/commands.h"
 #include "tools/common/process.h"
 #include "tools/launch/cores.h"
+#include "tools/launch/launchers.h"
 #include "tools/launch/remote.h"
 #include "tools/run/run.h"
 

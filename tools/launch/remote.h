@@ -1,4 +1,4 @@
-/* How `heddle` reaches its copy on another host, and what that copy does there. */
+/* How `heddle` reaches its copy on another host. */
 #ifndef TOOLS_LAUNCH_REMOTE_H
 #define TOOLS_LAUNCH_REMOTE_H
 
@@ -41,11 +41,8 @@ struct words ssh_settings(const heddle_host *host);
 /* A path at which this process's children, and what it becomes, can read the text; NULL if there is none. */
 char *path_with(const char *text);
 
-/* The forms of `heddle launch` that only `heddle` uses. Each gets the arguments from its own option on. */
-int arrive_placed(int argc, char **argv);   /* --placed OPTION... -- COMMAND... */
-int arrive_signal(int argc, char **argv);   /* --signal TOKEN NUMBER */
-int arrive_rank(int argc, char **argv);     /* --rank VARIABLE */
-int arrive_describe(int argc, char **argv); /* --describe */
+/* `heddle launch --describe`, which describe_allocation() runs on each node. */
+int arrive_describe(int argc, char **argv);
 
 /* The nodes of the Slurm allocation as the text of a hosts file, to be freed; or NULL, with the cause in
  * heddle_error(). */
