@@ -54,6 +54,20 @@ static void time_plainly(const char *way, enum stage stages, int threads)
     camera_check(camera, counted, histogram);
 }
 
+/* As the pipeline's camera does, it writes to memory that no cache still holds. */
+static void time_receiving(void)
+{
+    size_t size = pixel_count(format) + CHECKSUM_BYTES;
+    uint8_t *packets = allocate(FRAMES_IN_FLIGHT, size);
+    double start = 0;
+    for (size_t frame = 0; frame < frames + FRAMES_IN_FLIGHT; frame++) {
+        start = frame == FRAMES_IN_FLIGHT ? now() : start;
+        camera_read(camera, frame, packets + frame % FRAMES_IN_FLIGHT * size);
+    }
+    report("receiving alone", start);
+    free(packets);
+}
+
 int main(int argc, char **argv)
 {
     const struct program_option options[] = {
@@ -77,7 +91,7 @@ int main(int argc, char **argv)
     check(heddle_stop(runtime));
 
     time_plainly("openmp", ALL, (int)usable_cores());
-    time_plainly("receiving alone", RECEIVE, 1);
+    time_receiving();
     time_plainly("decoding alone", DECODE, cpus);
     time_plainly("blur and count alone", DEVICE, kind == &cpu_lanes ? cpus : DEVICE_LANES);
     camera_close(camera);
