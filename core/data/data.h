@@ -147,6 +147,12 @@ static inline heddle_view buffer_lent_view(const struct buffer *buffer)
                          buffer->element_size};
 }
 
+/* The bytes from its first to its last. */
+static inline size_t view_span(const heddle_view *view)
+{
+    return view->rows && view->columns ? ((view->columns - 1) * view->stride + view->rows) * view->element_size : 0;
+}
+
 /* Takes the order lock, and keeps it only if the handle is good. */
 heddle_status data_lock(heddle_data *handle, struct data **data);
 
@@ -154,6 +160,9 @@ heddle_status data_lock(heddle_data *handle, struct data **data);
 
 /* A buffer of a checked shape, at home on that GPU or on the host. NULL without memory. */
 struct data *data_create(heddle_runtime *runtime, const heddle_view *view, struct gpu *home, bool is_temporary);
+
+/* NULL without memory. The first handle on a buffer owns it, even then. */
+struct data *data_create_handle(heddle_runtime *runtime, struct buffer *buffer, struct box box);
 
 /* Lets its memory be registered again. */
 void buffer_unlist(struct buffer *buffer);
