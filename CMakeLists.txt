@@ -28,6 +28,7 @@ if(PROJECT_IS_TOP_LEVEL)
     add_subdirectory(discover)
     add_subdirectory(mpi)
     add_subdirectory(tools)
+    add_subdirectory(doc)
     add_subdirectory(examples)
     if(NOT HEDDLE_SANITIZE) # A sanitizer would spoil the timings, and report on the peers.
         add_subdirectory(bench)
