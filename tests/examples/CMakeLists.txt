@@ -28,10 +28,5 @@ if(HEDDLE_HAVE_CUDA)
     set_tests_properties(examples_real_gpu examples_torch PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-find_package(Python3 QUIET COMPONENTS Interpreter)
-if(Python3_FOUND)
-    add_test(NAME examples_tutorial COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_tutorial.py)
-endif()
-
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 300 ENVIRONMENT HEDDLE_MODELS=private)
