@@ -205,8 +205,7 @@ static int execute(const struct command *command, int argc, char **argv)
         else
             request.is_json = true;
     }
-    request.program = optind < argc ? argv + optind : NULL;
-    if (!request.program && (runs || strcmp(argv[argc - 1], "--") == 0))
+    if (optind == argc && (runs || strcmp(argv[argc - 1], "--") == 0))
         return complain(EXIT_USAGE, "calibrate needs a command there, as in `heddle calibrate -- ./solver 8192`");
     if (runs) {
         char *end;
@@ -214,6 +213,7 @@ static int execute(const struct command *command, int argc, char **argv)
         if (*end || request.runs < 1 || request.runs > MOST_RUNS)
             return complain(EXIT_USAGE, "--runs is \"%s\"; give a whole number from 1 to %d", runs, MOST_RUNS);
     }
+    request.program = optind < argc ? argv + optind : NULL;
     return request.program ? calibrate_program(&request) : calibrate_links(&request);
 }
 
