@@ -16,7 +16,7 @@ static int twice(heddle_job *job)
     return 0;
 }
 
-static heddle_status run(heddle_runtime *runtime, int *value)
+static heddle_status run(heddle_runtime *runtime, void *value)
 {
     heddle_kernel_desc kernel_desc = {.name = "twice", .cpu = twice};
     heddle_view view = {.ptr = value, .rows = 1, .element_size = sizeof *value};
