@@ -19,7 +19,7 @@ static int twice(heddle_job *job)
 static heddle_status run(heddle_runtime *runtime, void *value)
 {
     heddle_kernel_desc kernel_desc = {.name = "twice", .cpu = twice};
-    heddle_view view = {.ptr = value, .rows = 1, .element_size = sizeof *value};
+    heddle_view view = {.ptr = value, .rows = 1, .element_size = sizeof(int)};
     heddle_kernel *kernel = NULL;
     heddle_data *data = NULL;
     if (heddle_kernel_create(runtime, &kernel_desc, &kernel) != HEDDLE_OK ||
