@@ -1,6 +1,7 @@
 /* Offline HEFT (Topcuoglu, Hariri and Wu, 2002), as a plugin: HEDDLE_SCHED=./heft.so PROGRAM
  * It holds every task until the program waits. Then it ranks them by their mean distance from the end of the graph,
- * gives each in turn the gap in any worker's schedule where it ends first, and has each worker keep to that order. */
+ * gives each in turn the gap in any worker's schedule where it ends first, and has each worker keep to that order.
+ * Nothing runs until a wait, though one of 0 seconds will do: a program that only polls its own flags would hang. */
 #include <heddle/sched.h>
 
 #include <math.h>
