@@ -4,6 +4,7 @@
 #include "tools/run/job.h"
 
 #include "tools/commands.h"
+#include "tools/common/process.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128, GRACE_SECONDS = 5 };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, GRACE_SECONDS = 5 };
 
 /* What the command is to inherit. */
 struct inheritance {
@@ -33,11 +34,6 @@ static sigset_t awaited_signals(void)
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         sigdelset(&set, others[i]);
     return set;
-}
-
-static int exit_status(int ending)
-{
-    return WIFSIGNALED(ending) ? EXIT_SIGNALLED + WTERMSIG(ending) : WEXITSTATUS(ending);
 }
 
 static bool has_child(idtype_t kind, pid_t pid)
@@ -116,7 +112,7 @@ static int keep(char *const *command, const struct inheritance *inheritance, pid
         if (number == SIGCHLD && getppid() == wrapper && has_ended(child, &ending)) {
             if (was_told_to_end || (WIFSIGNALED(ending) && WTERMSIG(ending) != SIGINT))
                 end_descendants(GRACE_SECONDS);
-            return exit_status(ending);
+            return exit_status_of(ending);
         }
         if (number == SIGRTMIN && info.si_code == SI_QUEUE && info.si_pid == wrapper) {
             number = info.si_value.sival_int;
@@ -158,9 +154,9 @@ static int watch(pid_t keeper)
     }
     if (WIFSIGNALED(ending))
         end_descendants(0);
-    if (was_interrupted && exit_status(ending) == EXIT_SIGNALLED + SIGINT)
+    if (was_interrupted && exit_status_of(ending) == EXIT_SIGNALLED + SIGINT)
         die_of_interrupt();
-    return exit_status(ending);
+    return exit_status_of(ending);
 }
 
 int job_run(char *const *command)
