@@ -6,10 +6,10 @@
 /* Eviction weighs this many of the least recently used copies, so that it takes bounded time. */
 enum { CANDIDATES = 256, LODGERS_WEIGHED = 16 };
 
-static bool is_computing(const struct block *block, const struct gpu *gpu)
+bool block_is_computing(const struct block *block, const struct gpu *gpu)
 {
     for (int lane = 0; lane < COMPUTE_STREAMS; lane++)
-        if (block->usage.used[lane] > gpu->retired[lane])
+        if (block->usage.used[lane] > atomic_load(&gpu->streams[lane].ended))
             return true;
     return false;
 }
@@ -39,7 +39,7 @@ struct block *evict_choose(struct gpu *gpu)
     uint64_t best = 0;
     int candidates = 0;
     LIST_EACH (struct block, block, &gpu->pool.copies, node) {
-        if (block->pins || is_computing(block, gpu))
+        if (block->pins || block_is_computing(block, gpu))
             continue;
         uint64_t score = dispensability(block, gpu);
         if (!victim || score > best) {

@@ -16,4 +16,8 @@ struct block *evict_choose(struct gpu *gpu);
 struct fetch evict_block(struct block *block, struct gpu *gpu);
 void evict_unsaved(struct data *data);
 
+/* Whether an issued task still uses the block. A virtual GPU looks for a task's copies only as it runs it, so until
+ * then no handle may leave the block. */
+bool block_is_computing(const struct block *block, const struct gpu *gpu);
+
 #endif

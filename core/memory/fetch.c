@@ -120,7 +120,8 @@ void fetch_to_gpu(struct fetch *fetch, struct data *data, int mode, struct gpu *
 void fetch_home(struct fetch *fetch, struct data *data, int mode, int first_lane)
 {
     struct gpu *home = data->buffer->home;
-    fetch_to_gpu(fetch, data, mode, home, first_lane);
+    /* Nothing ever arrives on a lost GPU, so each try would start a new copy and wait for that. */
+    fetch_to_gpu(fetch, data, gpu_is_lost(home) ? mode & ~HEDDLE_READ : mode, home, first_lane);
     EACH_COVER (cover, data) {
         stamp risk = mode & HEDDLE_READ && cover->valid & device_bit(home->index) ? cover->risk[home->index] : 0;
         await(fetch, home->runtime, risk);

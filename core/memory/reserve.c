@@ -47,7 +47,7 @@ void reserve_free_scratch(const struct task *task, struct gpu *gpu)
 static void try_to_lodge(struct data *data, struct gpu *gpu)
 {
     struct block *own = data->berths[gpu->index].block;
-    if (own && (own->is_shared || own->is_home || own->pins))
+    if (own && (own->is_shared || own->is_home || own->pins || block_is_computing(own, gpu)))
         return;
     for (const struct cover *cover = own ? data->covers : NULL; cover; cover = cover->next)
         if (cover->valid & device_bit(gpu->index))

@@ -2,8 +2,8 @@
 #include "core/graph/wait.h"
 #include "core/memory/evict.h"
 
-/* Evicts the copies that there are now, but for those that tasks have reserved. Under the residency lock, which it
- * gives up while it waits. */
+/* Evicts the copies that there are now, but for those that tasks have reserved or use. Under the residency lock, which
+ * it gives up while it waits. */
 static heddle_status evict_idle_copies(struct gpu *gpu)
 {
     size_t left = 0;
@@ -12,7 +12,7 @@ static heddle_status evict_idle_copies(struct gpu *gpu)
     for (struct list_node *node = gpu->pool.copies.first; node && left > 0;) {
         struct block *block = CONTAINER(node, struct block, node);
         node = node->next;
-        if (block->pins)
+        if (block->pins || block_is_computing(block, gpu))
             continue;
         struct fetch fetch = evict_block(block, gpu);
         if (fetch.status)
@@ -38,7 +38,7 @@ heddle_status heddle_trim(heddle_runtime *runtime, int gpu)
     lock_take(&runtime->residency);
     status = evict_idle_copies(trimmed);
     lock_give(&runtime->residency);
-    for (struct stream *stream = trimmed->streams; stream < trimmed->streams + LANES; stream++)
+    for (struct stream *stream = trimmed->streams + COMPUTE_STREAMS; stream < trimmed->streams + LANES; stream++)
         stamp_wait(runtime, stream_stamp(stream, atomic_load(&stream->issued)));
     lock_take(&runtime->residency);
     pool_release(trimmed, false);

@@ -64,4 +64,8 @@ void trace_merge_work(struct trace *trace);
 /* Drops the oldest steps, and all that only they need. Under the order lock. False without memory. */
 bool trace_turn_ring(struct trace *trace);
 
+/* A graph that goes task by task is recorded as it runs, which may be after its data's unregistration was submitted.
+ * No reader takes that, so such an unregistration is left out. After trace_merge_work(). */
+void trace_drop_early_unregistrations(struct trace *trace);
+
 #endif

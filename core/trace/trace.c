@@ -67,6 +67,7 @@ static void complete(struct trace *trace)
                                        info.is_measured, info.copies, info.bytes};
     }
     trace_merge_work(trace);
+    trace_drop_early_unregistrations(trace);
 }
 
 static void predict_costs(const struct trace *trace, struct recording *recording)

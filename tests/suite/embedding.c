@@ -73,6 +73,22 @@ TEST(a_trim_empties_the_pool_and_loses_no_value)
     EXPECT(HEDDLE_INVALID, heddle_trim(runtime, rig->gpus));
 }
 
+TEST(a_trim_spares_the_copies_of_issued_tasks_and_does_not_wait_for_them)
+{
+    START_WITH(A_GPU | NO_CARD, .gpu_budget = BUDGET);
+    heddle_data *x = vector(5000, 1);
+    OK(heddle_task_wait(add(x, 1, gpu(0))));
+    gate_set(false);
+    struct probe *probe = NEW(struct probe);
+    SUBMIT(ADD, HEDDLE_ARGS({x, HEDDLE_READ_WRITE}), EFFECTS(.value = 1, .gated = true, .probe = probe),
+           .worker = gpu(0));
+    EVENTUALLY(probe->calls > 0);
+    OK(heddle_trim(runtime, 0));
+    assert_int_equal(describe(gpu(0)).evictions, 0);
+    gate_set(true);
+    EXPECT_ALL(x, 3);
+}
+
 TEST(a_list_chooses_the_cards_and_their_order)
 {
     REQUIRE(TWO_GPUS | NO_CARD);
@@ -133,6 +149,7 @@ int test_embedding(void)
         CASE(all_memory_for_data_comes_from_the_hooks_and_goes_back),
         CASE(a_refusing_allocator_fails_the_task_and_half_of_one_the_start),
         CASE(a_trim_empties_the_pool_and_loses_no_value),
+        CASE(a_trim_spares_the_copies_of_issued_tasks_and_does_not_wait_for_them),
         CASE(a_list_chooses_the_cards_and_their_order),
         CASE(workers_keep_to_the_listed_cores_or_are_left_unbound),
     };

@@ -47,6 +47,18 @@ TEST(a_lost_gpu_takes_only_its_tasks_and_its_only_copies)
     EXPECT_ALL(victim, 23);
 }
 
+TEST(nothing_waits_to_bring_a_value_to_a_lost_home)
+{
+    START_WITH(NO_CARD | TWO_GPUS, .machine = rig_machine(1, "\"launch\": 1"));
+    heddle_data *x = lend_on(0, (heddle_view){allocate(256), 64, .element_size = sizeof(uint32_t)});
+    OK(heddle_task_wait(fill(x, 1, gpu(1))));
+    SUBMIT(NOTHING, .worker = gpu(0));
+    EXPECT(HEDDLE_DEVICE_LOST, heddle_wait_all(runtime));
+    EXPECT_ALL(x, 1);
+    OK(heddle_task_wait(fill(x, 2, gpu(1))));
+    EXPECT(HEDDLE_DEVICE_LOST, heddle_data_unregister(x));
+}
+
 TEST(every_waiter_wakes_when_the_last_worker_is_lost)
 {
     START_FAULTY("\"launch\": 3", .cpus = HEDDLE_NONE, .gpus = 1);
@@ -116,6 +128,7 @@ int test_faults(void)
     const struct CMUnitTest cases[] = {
         CASE(a_gpu_that_fails_to_start_is_left_out_with_the_reason),
         CASE(a_lost_gpu_takes_only_its_tasks_and_its_only_copies),
+        CASE(nothing_waits_to_bring_a_value_to_a_lost_home),
         CASE(every_waiter_wakes_when_the_last_worker_is_lost),
         CASE(tasks_not_yet_issued_go_to_the_remaining_workers),
         CASE(a_fault_on_the_way_home_is_not_taken_for_a_value),

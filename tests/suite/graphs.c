@@ -297,6 +297,10 @@ TEST(a_traced_run_with_graphs_can_be_reported)
         copy(x, vector(64, 0), NULL);
         EXPECT_ALL(x, 8);
     }
+    heddle_data *leaving = vector(64, 0), *gate = barrier();
+    launch(GRAPH(SUBMIT(ADD, HEDDLE_ARGS({leaving, HEDDLE_READ_WRITE}, {gate, HEDDLE_READ}), .worker = cpu(0))), 1);
+    OK(heddle_data_unregister_async(leaving, NULL, NULL)); /* Before the graph's task is recorded. */
+    lift_barrier();
     OK(fixture_stop());
     snprintf(command, sizeof command, "'%s' report '%s'", self, trace);
     FILE *output = popen(command, "r"); // NOLINT(cert-env33-c): both paths are the test's own.

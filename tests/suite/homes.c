@@ -256,6 +256,26 @@ TEST(parts_lodge_in_a_copy_that_encloses_them)
         EXPECT_ALL(part(whole, row, 0, 64, 8), 3 + row / 64);
 }
 
+TEST(a_part_does_not_move_into_lodgings_under_an_issued_task)
+{
+    START_WITH(A_GPU | NO_CARD, .gpu_budget = BUDGET);
+    heddle_data *whole = vector(64, 1), *half = part(whole, 0, 0, 32, 1), *seen = vector(32, 0);
+    look(half, gpu(0));
+    OK(heddle_wait_all(runtime));
+    look(whole, gpu(0));
+    add(half, 1, gpu(0));
+    OK(heddle_wait_all(runtime));
+    occupy(gpu(0));
+    uint64_t started = describe(gpu(0)).tasks;
+    copy(half, seen, gpu(0));
+    fill(whole, 50, gpu(0));
+    look(half, gpu(0));
+    EVENTUALLY(describe(gpu(0)).tasks == started + 3);
+    gate_set(true);
+    EXPECT_ALL(seen, 2);
+    EXPECT_ALL(half, 50);
+}
+
 int test_homes(void)
 {
     const struct CMUnitTest cases[] = {
@@ -271,6 +291,7 @@ int test_homes(void)
         CASE(bad_homes_and_hand_offs_are_refused),
         CASE(memory_of_the_wrong_kind_is_refused),
         CASE(parts_lodge_in_a_copy_that_encloses_them),
+        CASE(a_part_does_not_move_into_lodgings_under_an_issued_task),
     };
     int failed = RUN_CASES("homes", cases);
     device_free(memory);
