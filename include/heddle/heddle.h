@@ -26,7 +26,7 @@ extern "C" {
 
 #define HEDDLE_API __attribute__((visibility("default")))
 
-#define HEDDLE_VERSION "0.1.0"
+#define HEDDLE_VERSION "1.0.0"
 
 #define HEDDLE_MAX_ARGS 1024    /**< Arguments of one task. */
 #define HEDDLE_MAX_PARAMS 65536 /**< Bytes of parameters of one task. */

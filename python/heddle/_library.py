@@ -56,7 +56,7 @@ class Timeout(Error):
 
 def load() -> ctypes.CDLL:
     bundled = Path(__file__).with_name("libheddle.so")
-    path = os.environ.get("HEDDLE_LIBRARY") or (str(bundled) if bundled.exists() else "libheddle.so.0")
+    path = os.environ.get("HEDDLE_LIBRARY") or (str(bundled) if bundled.exists() else "libheddle.so.1")
     try:
         return ctypes.CDLL(path)
     except OSError as error:

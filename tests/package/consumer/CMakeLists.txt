@@ -10,7 +10,7 @@ if(HEDDLE_URL)
         message(FATAL_ERROR "Heddle has changed this project's build type, or brought more than its library")
     endif()
 else()
-    find_package(heddle 0.1 REQUIRED)
+    find_package(heddle 1.0 REQUIRED)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
