@@ -42,22 +42,26 @@ typedef struct heddle_value {
     } as;
 } heddle_value;
 
+/** What the integers and the stride below are made with. */
 static inline heddle_value heddle_value_integer(heddle_value_kind kind, uint64_t integer)
 {
     heddle_value value = {kind, {integer}};
     return value;
 }
 
+/** A signed integer of any width, as a value. */
 static inline heddle_value heddle_value_signed(int64_t integer)
 {
     return heddle_value_integer(HEDDLE_VALUE_SIGNED, (uint64_t)integer);
 }
 
+/** An unsigned integer of any width, as a value. */
 static inline heddle_value heddle_value_unsigned(uint64_t integer)
 {
     return heddle_value_integer(HEDDLE_VALUE_UNSIGNED, integer);
 }
 
+/** A float or a double, as a value. */
 static inline heddle_value heddle_value_real(double real)
 {
     heddle_value value = {HEDDLE_VALUE_REAL, {0}};
@@ -65,6 +69,7 @@ static inline heddle_value heddle_value_real(double real)
     return value;
 }
 
+/** A pointer as a value. What it points to is not copied. */
 static inline heddle_value heddle_value_pointer(const void *pointer)
 {
     heddle_value value = {HEDDLE_VALUE_POINTER, {0}};
@@ -78,6 +83,7 @@ static inline heddle_value heddle_value_stride(size_t index)
     return heddle_value_integer(HEDDLE_VALUE_STRIDE, index);
 }
 
+/** What HEDDLE_VALUE() does with a heddle_value. */
 static inline heddle_value heddle_value_itself(heddle_value value)
 {
     return value;

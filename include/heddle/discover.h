@@ -113,6 +113,7 @@ static inline heddle_status heddle_discover(const heddle_discover_desc *desc, he
     return heddle_discover_sized(desc, sizeof *desc, cluster);
 }
 
+/** How many hosts the filters kept. */
 HEDDLE_API size_t heddle_cluster_host_count(const heddle_cluster *cluster);
 
 /** NULL past the last. A file's hosts come in its order, then the network's by name, then this machine. */

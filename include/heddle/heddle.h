@@ -156,6 +156,7 @@ HEDDLE_API heddle_status heddle_stop(heddle_runtime *runtime);
  *  HEDDLE_CANCELLED if tasks were only cancelled. The runtime stays usable. */
 HEDDLE_API heddle_status heddle_wait_all_for(heddle_runtime *runtime, double seconds);
 
+/** heddle_wait_all_for() with no timeout. */
 static inline heddle_status heddle_wait_all(heddle_runtime *runtime)
 {
     return heddle_wait_all_for(runtime, HEDDLE_FOREVER);
@@ -311,6 +312,7 @@ typedef struct heddle_kernel_desc {
 HEDDLE_API heddle_status heddle_kernel_create_sized(heddle_runtime *runtime, const heddle_kernel_desc *desc,
                                                     size_t size, heddle_kernel **kernel);
 
+/** Makes a kernel of @p desc, which needs a name and a `cpu` or `cuda` function. */
 static inline heddle_status heddle_kernel_create(heddle_runtime *runtime, const heddle_kernel_desc *desc,
                                                  heddle_kernel **kernel)
 {
@@ -319,6 +321,8 @@ static inline heddle_status heddle_kernel_create(heddle_runtime *runtime, const 
 
 /** Argument @p index in the memory of the worker that runs the job, or NULL past the last. */
 HEDDLE_API const heddle_view *heddle_arg(const heddle_job *job, size_t index);
+
+/** How many arguments the task named, repeated ones included. */
 HEDDLE_API size_t heddle_arg_count(const heddle_job *job);
 
 /** The task's copy of its parameters: on the host, aligned for any standard type, NULL if it has none. */
@@ -329,7 +333,11 @@ HEDDLE_API void *heddle_scratch(const heddle_job *job);
 
 /** The index of the GPU that runs the job, or HEDDLE_HOST. */
 HEDDLE_API int heddle_job_gpu(const heddle_job *job);
+
+/** The worker that runs the job. */
 HEDDLE_API heddle_worker *heddle_job_worker(const heddle_job *job);
+
+/** The `context` of the job's kernel. */
 HEDDLE_API void *heddle_job_context(const heddle_job *job);
 
 /** In a function on a CPU worker: the task does not end when the function returns 0, but when any thread releases or
@@ -425,6 +433,7 @@ HEDDLE_API heddle_status heddle_data_unregister_async(heddle_data *data, heddle_
  *  The calling thread may then use it until heddle_data_release(). After any error there is nothing to release. */
 HEDDLE_API heddle_status heddle_data_acquire_for(heddle_data *data, heddle_mode mode, double seconds);
 
+/** heddle_data_acquire_for() with no timeout. */
 static inline heddle_status heddle_data_acquire(heddle_data *data, heddle_mode mode)
 {
     return heddle_data_acquire_for(data, mode, HEDDLE_FOREVER);
@@ -437,8 +446,11 @@ HEDDLE_API heddle_status heddle_data_release(heddle_data *data);
  *  @p hold is set before the callback can run, and must be released, by any thread, whatever the outcome. */
 HEDDLE_API heddle_status heddle_data_acquire_async(heddle_data *data, heddle_mode mode, heddle_callback callback,
                                                    void *argument, heddle_hold **hold);
+
+/** Waits at most @p seconds for an asynchronous acquire to be granted, and returns its outcome. */
 HEDDLE_API heddle_status heddle_hold_wait_for(heddle_hold *hold, double seconds);
 
+/** heddle_hold_wait_for() with no timeout. */
 static inline heddle_status heddle_hold_wait(heddle_hold *hold)
 {
     return heddle_hold_wait_for(hold, HEDDLE_FOREVER);
@@ -480,8 +492,10 @@ HEDDLE_API heddle_status heddle_host_alloc(heddle_runtime *runtime, size_t bytes
 /** Pins a whole allocation of the program's, until heddle_host_unpin() or heddle_stop(). Pin before registering. */
 HEDDLE_API heddle_status heddle_host_pin(heddle_runtime *runtime, void *memory, size_t bytes);
 
-/** Both are HEDDLE_INVALID while a buffer in the memory is registered. */
+/** Frees what heddle_host_alloc() gave. HEDDLE_INVALID while a buffer in the memory is registered. */
 HEDDLE_API heddle_status heddle_host_free(heddle_runtime *runtime, void *memory);
+
+/** Undoes heddle_host_pin(). HEDDLE_INVALID while a buffer in the memory is registered. */
 HEDDLE_API heddle_status heddle_host_unpin(heddle_runtime *runtime, void *memory);
 
 /* ---- Tasks ---- */
@@ -563,6 +577,7 @@ static inline heddle_status heddle_submit(const heddle_task_desc *desc, heddle_t
  *  With 0 seconds it only looks, which is allowed inside a task too. */
 HEDDLE_API heddle_status heddle_task_wait_for(heddle_task *task, double seconds);
 
+/** heddle_task_wait_for() with no timeout. */
 static inline heddle_status heddle_task_wait(heddle_task *task)
 {
     return heddle_task_wait_for(task, HEDDLE_FOREVER);
@@ -577,12 +592,14 @@ HEDDLE_API void heddle_task_release(heddle_task *task);
 /* ---- Groups ----
  * The failures of a group's tasks are reported by the group, and not by heddle_wait_all(). A group orders nothing. */
 
+/** Makes an empty group, which tasks join through their `group`. */
 HEDDLE_API heddle_status heddle_group_create(heddle_runtime *runtime, heddle_group **group);
 
 /** Waits until none of its tasks is pending, for at most @p seconds, and reports on them as heddle_wait_all() does. The
  *  group can then be used again. With 0 seconds it only looks, which is allowed inside a task too. */
 HEDDLE_API heddle_status heddle_group_wait_for(heddle_group *group, double seconds);
 
+/** heddle_group_wait_for() with no timeout. */
 static inline heddle_status heddle_group_wait(heddle_group *group)
 {
     return heddle_group_wait_for(group, HEDDLE_FOREVER);

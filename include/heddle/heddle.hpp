@@ -27,6 +27,7 @@ namespace heddle
 
 /** A call's failure, with heddle_error() as its what(). */
 struct error : std::runtime_error {
+    /** Takes the calling thread's last message. */
     explicit error(heddle_status failure)
         : std::runtime_error(heddle_error()), status(failure), code(heddle_error_code())
     {
@@ -35,6 +36,7 @@ struct error : std::runtime_error {
     int code; /**< As heddle_error_code(). */
 };
 
+/** Throws an error unless @p status is HEDDLE_OK. */
 inline void check(heddle_status status)
 {
     if (status != HEDDLE_OK)
@@ -50,6 +52,7 @@ struct view {
     T *ptr = nullptr;
     size_t rows = 0, columns = 1, stride = 0;
 
+    /** An element. */
     HEDDLE_HOST_DEVICE T &operator()(size_t row, size_t column = 0) const
     {
         return ptr[row + column * stride];
@@ -67,6 +70,8 @@ struct both : Cpu, Cuda {
     using Cpu::operator();
     using Cuda::operator();
 };
+
+/** Deduces the two types. */
 template <class Cpu, class Cuda>
 both(Cpu, Cuda) -> both<Cpu, Cuda>;
 
@@ -202,6 +207,7 @@ template <class T>
 class acquired : public view<T>, detail::owner<heddle_data>
 {
   public:
+    /** For runtime::acquire(). */
     acquired(const std::shared_ptr<heddle_runtime> &runtime, heddle_data *data, heddle_mode mode)
         : owner((heddle::check(heddle_data_acquire(data, mode)), data),
                 {runtime, [](heddle_data *held) { heddle_data_release(held); }})
@@ -219,27 +225,37 @@ class data : public detail::owner<heddle_data>
   public:
     using owner::owner;
 
+    /** As an argument with HEDDLE_READ. */
     access<const T> read() const
     {
         return {{get(), HEDDLE_READ}};
     }
+
+    /** As an argument with HEDDLE_WRITE. */
     access<T> write() const
     {
         return {{get(), HEDDLE_WRITE}};
     }
+
+    /** As an argument with HEDDLE_READ_WRITE. */
     access<T> read_write() const
     {
         return {{get(), HEDDLE_READ_WRITE}};
     }
+
+    /** As an argument with HEDDLE_COMMUTE. */
     access<T> commute() const
     {
         return {{get(), HEDDLE_COMMUTE}};
     }
+
+    /** As an argument with HEDDLE_REDUCE. */
     access<T> reduce() const
     {
         return {{get(), HEDDLE_REDUCE}};
     }
 
+    /** As heddle_data_part(). */
     data part(size_t row, size_t column, size_t rows, size_t columns) const
     {
         heddle_data *made = nullptr;
@@ -259,6 +275,7 @@ class data : public detail::owner<heddle_data>
 struct task : detail::owner<heddle_task> {
     using owner::owner;
 
+    /** As heddle_task_wait_for(). */
     bool wait(double seconds = HEDDLE_FOREVER) const
     {
         return detail::has_ended(heddle_task_wait_for(get(), seconds));
@@ -273,10 +290,13 @@ struct task : detail::owner<heddle_task> {
 struct group : detail::owner<heddle_group> {
     using owner::owner;
 
+    /** As heddle_group_wait_for(). */
     bool wait(double seconds = HEDDLE_FOREVER) const
     {
         return detail::has_ended(heddle_group_wait_for(get(), seconds));
     }
+
+    /** As heddle_group_cancel(). */
     void cancel() const
     {
         heddle::check(heddle_group_cancel(get()));
@@ -286,6 +306,7 @@ struct group : detail::owner<heddle_group> {
 class runtime
 {
   public:
+    /** As heddle_start(). */
     explicit runtime(const heddle_config &config = {})
     {
         heddle_runtime *started = nullptr;
@@ -296,11 +317,13 @@ class runtime
     runtime(const runtime &) = delete;
     runtime &operator=(const runtime &) = delete;
 
+    /** The handle, for the C API. */
     heddle_runtime *get() const
     {
         return handle_.get();
     }
 
+    /** As heddle_wait_all_for(). */
     bool wait_all(double seconds = HEDDLE_FOREVER) const
     {
         return detail::has_ended(heddle_wait_all_for(get(), seconds));
@@ -316,12 +339,15 @@ class runtime
         heddle::check(heddle_data_register_on(get(), gpu, &untyped, &made));
         return {made, {handle_, detail::unregister_now}};
     }
+
+    /** The same for a vector. */
     template <class T>
     data<T> lend(T *memory, size_t rows, int gpu = HEDDLE_HOST) const
     {
         return lend(view<T>{memory, rows}, gpu);
     }
 
+    /** As heddle_data_temporary(). */
     template <class T>
     data<T> temporary(size_t rows, size_t columns = 1) const
     {
@@ -339,6 +365,7 @@ class runtime
         return {handle_, what.data, what.mode};
     }
 
+    /** As heddle_group_create(). */
     heddle::group create_group() const
     {
         heddle_group *made = nullptr;
@@ -407,7 +434,7 @@ class runtime
     std::shared_ptr<heddle_runtime> handle_; /* Last, so that tasks that submit can end while the rest is there. */
 };
 
-/** As heddle_stream_hand_in() and heddle_stream_hand_out(): `hand_in(stream, x.read_write(), y.read())`. */
+/** As heddle_stream_hand_in(): `hand_in(stream, x.read_write(), y.read())`. */
 template <class... T>
 void hand_in(heddle_stream stream, access<T>... args)
 {
@@ -415,6 +442,7 @@ void hand_in(heddle_stream stream, access<T>... args)
     heddle::check(heddle_stream_hand_in(stream, list, sizeof...(args)));
 }
 
+/** As heddle_stream_hand_out(). */
 template <class... T>
 void hand_out(heddle_stream stream, access<T>... args)
 {

@@ -107,6 +107,7 @@ HEDDLE_API heddle_status heddle_lease_parse(const char *text, heddle_lease_desc 
  *  The lease ends with its release or with the process. A child does not hold it, whether forked or spawned. */
 HEDDLE_API heddle_status heddle_lease_acquire_for(const heddle_lease_desc *desc, double seconds, heddle_lease **lease);
 
+/** heddle_lease_acquire_for() with no timeout. */
 static inline heddle_status heddle_lease_acquire(const heddle_lease_desc *desc, heddle_lease **lease)
 {
     return heddle_lease_acquire_for(desc, HEDDLE_FOREVER, lease);
@@ -115,8 +116,11 @@ static inline heddle_status heddle_lease_acquire(const heddle_lease_desc *desc, 
 /** The same in two steps, for a caller with other things to watch. The request is checked, and must then be released
  *  whatever follows. The first wait joins the queue, and one that says HEDDLE_TIMEOUT keeps the place. */
 HEDDLE_API heddle_status heddle_lease_request(const heddle_lease_desc *desc, heddle_lease **lease);
+
+/** Waits at most @p seconds for the request to be granted. HEDDLE_OK at once if it has been. */
 HEDDLE_API heddle_status heddle_lease_wait_for(heddle_lease *lease, double seconds);
 
+/** heddle_lease_wait_for() with no timeout. */
 static inline heddle_status heddle_lease_wait(heddle_lease *lease)
 {
     return heddle_lease_wait_for(lease, HEDDLE_FOREVER);

@@ -112,9 +112,13 @@ static inline heddle_status heddle_store_read(const heddle_store_query *query, h
 /** NULL is ignored. */
 HEDDLE_API void heddle_store_free(heddle_store *store);
 
-/** Each is NULL past the last. Estimates are in order of kernel, version, tag, device, kind and size. */
+/** The estimates, in order of kernel, version, tag, device, kind and size; NULL past the last. */
 HEDDLE_API const heddle_estimate *heddle_store_estimate(const heddle_store *store, size_t index);
+
+/** The links; NULL past the last. */
 HEDDLE_API const heddle_stored_link *heddle_store_link(const heddle_store *store, size_t index);
+
+/** Which file could not be read and why, a line each; NULL past the last. */
 HEDDLE_API const char *heddle_store_warning(const heddle_store *store, size_t index);
 
 /** Deletes the files of the kernels and links in @p store, so that they are learnt anew. Files that could not be read

@@ -52,6 +52,7 @@ typedef struct heddle_policy {
     void *reserved[8];
 } heddle_policy;
 
+/** The table that a plugin defines, and that Heddle looks for in it. */
 extern HEDDLE_API const heddle_policy heddle_plugin;
 
 /* ---- Deciding ---- */
@@ -83,7 +84,11 @@ HEDDLE_API void **heddle_sched_word(heddle_sched_task *task);
 
 /** Grows with the order of submission. */
 HEDDLE_API uint64_t heddle_sched_id(const heddle_sched_task *task);
+
+/** Its kernel's name. */
 HEDDLE_API const char *heddle_sched_name(const heddle_sched_task *task);
+
+/** The `priority` that it was submitted with. */
 HEDDLE_API int heddle_sched_priority(const heddle_sched_task *task);
 
 /** Whether the worker can run the task: by its functions, needs, pinning and size, and not being lost. */
@@ -121,8 +126,10 @@ HEDDLE_API bool heddle_sched_wants_sample(const heddle_sched_task *task, const h
 /** Whether the run is a calibration, where samples are worth any delay. */
 HEDDLE_API bool heddle_sched_is_calibrating(const heddle_runtime *runtime);
 
-/** How many bytes of the task's inputs are not in the worker's memory, and how long they would take to get there. */
+/** How many bytes of the task's inputs are not in the worker's memory. */
 HEDDLE_API size_t heddle_sched_missing_bytes(const heddle_sched_task *task, const heddle_worker *worker);
+
+/** How long those missing bytes would take to get there. */
 HEDDLE_API double heddle_sched_copy_time(const heddle_sched_task *task, const heddle_worker *worker);
 
 #ifdef __cplusplus
