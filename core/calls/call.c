@@ -10,7 +10,7 @@
 
 /* The task's parameters, of which only the slots in use are copied. */
 struct call {
-    heddle_plain function;
+    heddle_plain function, clear_error;
     void *result;
     heddle_worker **ran_on;
     union slot_value slots[HEDDLE_MAX_VALUES];
@@ -25,7 +25,10 @@ static int run_call(heddle_job *job)
     union slot_value result = signature_call(signature, call->function, call->slots, NULL);
     if (call->result)
         memcpy(call->result, &result, signature->result.size);
-    return signature->result.kind == TYPE_CODE ? (int)result.u32 : 0;
+    int code = signature->result.kind == TYPE_CODE ? (int)result.u32 : 0;
+    if (code && call->clear_error)
+        ((int (*)(void))call->clear_error)();
+    return code;
 }
 
 /* Under the order lock. */
@@ -90,7 +93,8 @@ static heddle_status read_values(const heddle_call_desc *desc, const struct sign
 
 static heddle_status submit_call(heddle_runtime *runtime, const heddle_call_desc *desc, heddle_task **handle)
 {
-    struct call call = {.function = desc->function, .result = desc->result, .ran_on = desc->ran_on};
+    struct call call = {
+        .function = desc->function, .clear_error = desc->clear_error, .result = desc->result, .ran_on = desc->ran_on};
     heddle_access token = {.mode = HEDDLE_WRITE}; /* An overwrite is not cancelled by the failure before it. */
     heddle_worker *worker = desc->worker;
     bool is_in_line = worker && worker->runtime == runtime; /* Submit refuses another runtime's. */

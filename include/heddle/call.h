@@ -163,6 +163,9 @@ typedef struct heddle_call_desc {
     heddle_callback callback;
     void *callback_argument;
     heddle_group *group; /**< For heddle_call_async() alone. */
+    /** If not NULL, an `int (void)` that runs on the same thread straight after an error code. Give cudaGetLastError
+     *  for a function of the CUDA runtime, or else the next kernel there finds the error as its own. */
+    heddle_plain clear_error;
 } heddle_call_desc;
 
 HEDDLE_API heddle_status heddle_call_sized(heddle_runtime *runtime, const heddle_call_desc *desc, size_t size);

@@ -101,6 +101,24 @@ TEST(a_waiting_call_hands_back_its_error_and_nothing_reports_it_again)
     assert_int_equal(result, 5);
 }
 
+static _Thread_local int clearings;
+
+static int clear(void)
+{
+    return clearings++;
+}
+
+TEST(only_an_error_is_cleared_and_on_its_own_thread)
+{
+    START(ANY_RIG);
+    for (int code = 0; code < 3; code++)
+        heddle_call(runtime, CALL(ECHO_CODE, echo, HEDDLE_VALUES(code), .worker = worker(0),
+                                  .clear_error = HEDDLE_PLAIN(clear)));
+    int before = 0;
+    OK(heddle_call(runtime, CALL("int clear(void)", clear, .worker = worker(0), .result = &before)));
+    assert_int_equal(before, 2);
+}
+
 TEST(a_call_that_does_not_wait_has_a_handle_a_callback_and_a_group)
 {
     START(A_GPU);
@@ -199,6 +217,7 @@ int test_calls(void)
         CASE(a_call_runs_on_the_given_worker_and_not_in_the_caller),
         CASE(calls_keep_each_threads_order_under_every_policy_and_past_failures),
         CASE(a_waiting_call_hands_back_its_error_and_nothing_reports_it_again),
+        CASE(only_an_error_is_cleared_and_on_its_own_thread),
         CASE(a_call_that_does_not_wait_has_a_handle_a_callback_and_a_group),
         CASE(with_all_gpus_busy_a_call_goes_to_the_first_that_comes_free),
         CASE(a_cancelled_call_does_not_run_and_holds_up_no_later_one),

@@ -31,11 +31,10 @@ TEST(a_cuda_error_is_handed_back_and_fails_no_later_task)
     START(A_CARD);
     void *memory;
     EXPECT(HEDDLE_TASK_FAILED,
-           heddle_call(runtime, CALL(MALLOC, cudaMalloc, HEDDLE_VALUES(&memory, 1ULL << 50), .worker = gpu(0))));
+           heddle_call(runtime, CALL(MALLOC, cudaMalloc, HEDDLE_VALUES(&memory, 1ULL << 50), .worker = gpu(0),
+                                     .clear_error = HEDDLE_PLAIN(cudaGetLastError))));
     assert_int_equal(heddle_error_code(), cudaErrorMemoryAllocation);
     EXPECT_MESSAGE("cudaMalloc");
-    /* The CUDA runtime keeps a thread's last error until it is asked for. */
-    heddle_call(runtime, CALL("cudaError_t cudaGetLastError(void)", cudaGetLastError, .worker = gpu(0)));
     OK(heddle_task_wait(fill(vector(8, 0), 1, gpu(0))));
 }
 
