@@ -1,6 +1,8 @@
 /* Keeps the hosts that the modules find and the filters accept. */
 #include "discover/cluster.h"
 
+#include "core/base/error.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,9 +110,9 @@ heddle_status cluster_add(heddle_cluster *cluster, const heddle_host *host, cons
     json_t *place = json_object_get(cluster->places, fold(host->name).text);
     struct member *member = place ? &cluster->members.items[json_integer_value(place)] : NULL;
     if (!place && cluster->members.count == HEDDLE_MAX_HOSTS)
-        return heddle_fail(HEDDLE_LIMIT, "that makes more than the limit of %d hosts", HEDDLE_MAX_HOSTS);
+        return fail(HEDDLE_LIMIT, "that makes more than the limit of %d hosts", HEDDLE_MAX_HOSTS);
     if ((place ? member->host.gpu_count : 0) + host->gpu_count > HEDDLE_MAX_HOST_GPUS)
-        return heddle_fail(HEDDLE_LIMIT, "that makes more than the limit of %d GPUs on a host", HEDDLE_MAX_HOST_GPUS);
+        return fail(HEDDLE_LIMIT, "that makes more than the limit of %d GPUs on a host", HEDDLE_MAX_HOST_GPUS);
 
     if (place)
         fill_in(&member->host, &copy);

@@ -1,8 +1,8 @@
 /* Asks the chosen modules. */
+#include "core/base/sized.h"
 #include "discover/modules.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { ALL_MODULES = HEDDLE_DISCOVER_CUDA | HEDDLE_DISCOVER_DISPLAYS | HEDDLE_DISCOVER_DNS_SD };
 
@@ -16,21 +16,17 @@ static const struct module {
 
 static heddle_status read_desc(heddle_discover_desc *ours, const heddle_discover_desc *theirs, size_t size)
 {
-    if (!theirs)
-        return HEDDLE_OK;
-    memcpy(ours, theirs, size < sizeof *ours ? size : sizeof *ours);
-    bool is_newer = ours->modules & ~(unsigned)ALL_MODULES;
-    for (size_t i = sizeof *ours; i < size; i++)
-        is_newer |= ((const char *)theirs)[i] != 0;
-    if (is_newer)
-        return heddle_fail(HEDDLE_INVALID,
-                           "the heddle_discover_desc sets a field or a module that Heddle " HEDDLE_VERSION
-                           " lacks; upgrade the library");
+    heddle_status status = theirs ? sized_read(ours, sizeof *ours, theirs, size, "heddle_discover_desc") : HEDDLE_OK;
+    if (status != HEDDLE_OK)
+        return status;
+    if (ours->modules & ~(unsigned)ALL_MODULES)
+        return fail(HEDDLE_INVALID, "the heddle_discover_desc names a module that Heddle " HEDDLE_VERSION
+                                    " lacks; upgrade the library");
     if (isnan(ours->seconds))
-        return heddle_fail(HEDDLE_INVALID, "the `seconds` to discover for is not a number");
+        return fail(HEDDLE_INVALID, "the `seconds` to discover for is not a number");
     for (size_t i = 0; i < ours->filter_count; i++)
         if (!ours->filters || !ours->filters[i].keep)
-            return heddle_fail(HEDDLE_INVALID, "filter %zu is NULL; give it a function, or lower `filter_count`", i);
+            return fail(HEDDLE_INVALID, "filter %zu is NULL; give it a function, or lower `filter_count`", i);
     return HEDDLE_OK;
 }
 
@@ -55,7 +51,7 @@ static heddle_status ask_modules(heddle_cluster *cluster, const heddle_discover_
 heddle_status heddle_discover_sized(const heddle_discover_desc *desc, size_t size, heddle_cluster **cluster)
 {
     if (!cluster)
-        return heddle_fail(HEDDLE_INVALID, "the place for the cluster is NULL");
+        return fail(HEDDLE_INVALID, "the place for the cluster is NULL");
     *cluster = NULL;
     heddle_discover_desc ours = {0};
     heddle_status status = read_desc(&ours, desc, size);
@@ -65,7 +61,7 @@ heddle_status heddle_discover_sized(const heddle_discover_desc *desc, size_t siz
     if (found)
         status = ask_modules(found, &ours);
     if (!found || found->is_out_of_memory)
-        status = heddle_fail(HEDDLE_NO_MEMORY, "the host has no memory left for the cluster; free some and try again");
+        status = fail(HEDDLE_NO_MEMORY, "the host has no memory left for the cluster; free some and try again");
     if (status == HEDDLE_OK)
         *cluster = found;
     else

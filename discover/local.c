@@ -1,4 +1,5 @@
 /* Describes this machine, and its CUDA or virtual GPUs. */
+#include "core/base/error.h"
 #include "discover/modules.h"
 
 #include <hwloc.h>
@@ -69,8 +70,7 @@ heddle_status add_local_host(heddle_cluster *cluster, const heddle_host_gpu *gpu
         if (heddle_cluster_host(cluster, i)->is_local)
             host.name = heddle_cluster_host(cluster, i)->name;
     if (!is_plain_word(host.name, ""))
-        return heddle_fail(HEDDLE_SYSTEM,
-                           "this machine's name is not made of letters, digits and ._-; set its hostname");
+        return fail(HEDDLE_SYSTEM, "this machine's name is not made of letters, digits and ._-; set its hostname");
     return cluster_add(cluster, &host, gpus);
 }
 

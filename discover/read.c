@@ -1,4 +1,5 @@
 /* Reads hosts as a hosts file has them. Records from the network pass the same checks. */
+#include "core/base/error.h"
 #include "core/base/keys.h"
 #include "discover/modules.h"
 
@@ -99,9 +100,9 @@ static heddle_status number_card(struct written_host *written, heddle_host_gpu *
     gpu->type = "CUDA";
     gpu->device = gpu->device < 0 ? written->next_card : gpu->device;
     if (gpu->device >= HEDDLE_MAX_GPUS)
-        return heddle_fail(HEDDLE_LIMIT, "that passes the limit of %d CUDA GPUs on a host", HEDDLE_MAX_GPUS);
+        return fail(HEDDLE_LIMIT, "that passes the limit of %d CUDA GPUs on a host", HEDDLE_MAX_GPUS);
     if (written->cards >> gpu->device & 1)
-        return heddle_fail(HEDDLE_INVALID, "two CUDA GPUs are \"device\" %d; give each its own number", gpu->device);
+        return fail(HEDDLE_INVALID, "two CUDA GPUs are \"device\" %d; give each its own number", gpu->device);
     written->cards |= UINT64_C(1) << gpu->device;
     written->next_card = gpu->device + 1;
     return HEDDLE_OK;
@@ -110,9 +111,9 @@ static heddle_status number_card(struct written_host *written, heddle_host_gpu *
 static heddle_status add_gpus(struct written_host *written, heddle_host_gpu gpu, int count)
 {
     if (count > HEDDLE_MAX_HOST_GPUS - (int)written->host.gpu_count)
-        return heddle_fail(HEDDLE_LIMIT, "that makes more than the limit of %d GPUs on a host", HEDDLE_MAX_HOST_GPUS);
+        return fail(HEDDLE_LIMIT, "that makes more than the limit of %d GPUs on a host", HEDDLE_MAX_HOST_GPUS);
     if (count > 1 && gpu.uuid)
-        return heddle_fail(HEDDLE_INVALID, "%d GPUs cannot share a \"uuid\"; give each an entry of its own", count);
+        return fail(HEDDLE_INVALID, "%d GPUs cannot share a \"uuid\"; give each an entry of its own", count);
     heddle_status status = HEDDLE_OK;
     for (; count > 0 && status == HEDDLE_OK; count--, gpu.device = -1) {
         if (strcmp(fold(gpu.type).text, "cuda") == 0)
@@ -159,7 +160,7 @@ static heddle_status read_ssh(json_t *object, heddle_host *host)
                          {"known_hosts", &PATH, .target = &host->ssh_known_hosts},
                          {0}};
     heddle_status status = read_keys(object, keys);
-    return status == HEDDLE_OK ? HEDDLE_OK : heddle_fail(status, "in \"ssh\": %s", heddle_error());
+    return status == HEDDLE_OK ? HEDDLE_OK : fail(status, "in \"ssh\": %s", heddle_error());
 }
 
 static heddle_status read_host(json_t *entry, struct written_host *written)
@@ -182,7 +183,7 @@ static heddle_status read_host(json_t *entry, struct written_host *written)
         status = read_ssh(ssh, host);
     for (size_t i = 0; status == HEDDLE_OK && i < json_array_size(gpus); i++)
         if ((status = read_gpus(json_array_get(gpus, i), written)) != HEDDLE_OK)
-            heddle_fail(status, "entry %zu of \"gpus\": %s", i + 1, heddle_error());
+            error_set("entry %zu of \"gpus\": %s", i + 1, heddle_error());
     return status;
 }
 
@@ -204,7 +205,7 @@ static heddle_status add_listed_host(heddle_cluster *cluster, json_t *entry, jso
         return status;
     struct folded name = fold(written.host.name);
     if (json_object_get(names, name.text))
-        return heddle_fail(HEDDLE_INVALID, "\"%s\" is listed twice; keep one", written.host.name);
+        return fail(HEDDLE_INVALID, "\"%s\" is listed twice; keep one", written.host.name);
     cluster->is_out_of_memory |= json_object_set_new(names, name.text, json_true()) != 0;
     return cluster_add(cluster, &written.host, written.gpus);
 }
@@ -218,7 +219,7 @@ static heddle_status add_listed_hosts(heddle_cluster *cluster, json_t *root)
     heddle_status status = read_keys(root, keys);
     for (size_t i = 0; status == HEDDLE_OK && i < json_array_size(hosts); i++)
         if ((status = add_listed_host(cluster, json_array_get(hosts, i), names)) != HEDDLE_OK)
-            heddle_fail(status, "entry %zu of \"hosts\": %s", i + 1, heddle_error());
+            error_set("entry %zu of \"hosts\": %s", i + 1, heddle_error());
     json_decref(names);
     return status;
 }
@@ -230,5 +231,5 @@ heddle_status discover_file(heddle_cluster *cluster, const char *path)
     if (status == HEDDLE_OK)
         status = add_listed_hosts(cluster, root);
     json_decref(root);
-    return status == HEDDLE_OK ? HEDDLE_OK : heddle_fail(status, "hosts file \"%.400s\": %s", path, heddle_error());
+    return status == HEDDLE_OK ? HEDDLE_OK : fail(status, "hosts file \"%.400s\": %s", path, heddle_error());
 }

@@ -5,6 +5,7 @@
  */
 #include "discover/records.h"
 
+#include "core/base/error.h"
 #include "core/base/keys.h"
 #include "discover/modules.h"
 
@@ -23,14 +24,14 @@ struct announcement {
 
 static heddle_status out_of_memory(void)
 {
-    return heddle_fail(HEDDLE_NO_MEMORY, "the host has no memory left for it");
+    return fail(HEDDLE_NO_MEMORY, "the host has no memory left for it");
 }
 
 static heddle_status set_key(json_t *keys, const char *key, json_t *value)
 {
     json_t *before = json_object_get(keys, key);
     if (before && !json_equal(before, value))
-        return heddle_fail(HEDDLE_INVALID, "\"%.40s\" has two values", key);
+        return fail(HEDDLE_INVALID, "\"%.40s\" has two values", key);
     return json_object_set_nocheck(keys, key, value) == 0 ? HEDDLE_OK : out_of_memory();
 }
 
@@ -57,7 +58,7 @@ static heddle_status read_strings(json_t *keys, const struct record *record)
     heddle_status status = HEDDLE_OK;
     for (size_t at = 0; status == HEDDLE_OK && at < record->size; at += 1 + record->txt[at]) {
         if (record->txt[at] >= record->size - at)
-            return heddle_fail(HEDDLE_INVALID, "its last string is cut short");
+            return fail(HEDDLE_INVALID, "its last string is cut short");
         status = read_string(keys, record->txt + at + 1, record->txt[at]);
     }
     return status;
@@ -69,7 +70,7 @@ static heddle_status read_number(json_t *keys, const char *key, int least, int m
     json_t *value = json_object_get(keys, fold(key).text);
     long double read = value ? number_of(value) : *number;
     if (!(read >= least && read <= most && read == floorl(read)))
-        return heddle_fail(HEDDLE_INVALID, "\"%s\" must be a whole number from %d to %d", key, least, most);
+        return fail(HEDDLE_INVALID, "\"%s\" must be a whole number from %d to %d", key, least, most);
     *number = (int)read;
     return HEDDLE_OK;
 }
@@ -150,11 +151,11 @@ static heddle_status add_entry(heddle_cluster *cluster, json_t *entry, const str
 {
     struct folded name = fold(text_of(json_object_get(entry, "name")));
     if (!record->is_local && (strcmp(name.text, "localhost") == 0 || strncmp(name.text, "localhost.", 10) == 0))
-        return heddle_fail(HEDDLE_INVALID, "another machine calls itself localhost; give it a --hostname");
+        return fail(HEDDLE_INVALID, "another machine calls itself localhost; give it a --hostname");
     json_t *owner = json_object_get(owners, name.text);
     if (owner && strcmp(text_of(owner), record->machine) != 0)
-        return heddle_fail(HEDDLE_INVALID, "both %.80s and %.80s say that they are \"%s\"; give one another --hostname",
-                           text_of(owner), record->machine, name.text);
+        return fail(HEDDLE_INVALID, "both %.80s and %.80s say that they are \"%s\"; give one another --hostname",
+                    text_of(owner), record->machine, name.text);
     heddle_status status = add_written_host(cluster, entry, record->is_local);
     if (status == HEDDLE_OK)
         cluster->is_out_of_memory |= json_object_set_new(owners, name.text, json_string_nocheck(record->machine)) != 0;
@@ -168,7 +169,7 @@ static heddle_status add_announcement(heddle_cluster *cluster, const struct anno
     if (status != HEDDLE_OK)
         return status;
     if (announcement->parts != UINT64_MAX >> (MAX_PARTS - parts))
-        return heddle_fail(HEDDLE_INVALID, "not all of its %d parts came; try again", parts);
+        return fail(HEDDLE_INVALID, "not all of its %d parts came; try again", parts);
 
     json_t *entry = translate(announcement->keys, "", host_keys);
     if (json_object_set_new(entry, "gpus", json_array()) != 0 ||
@@ -210,7 +211,7 @@ static heddle_status join(struct gathering *gathering, const struct record *reco
 {
     json_t *version = json_object_get(keys, "heddle");
     if (version && strcmp(text_of(version), "1") != 0)
-        return heddle_fail(HEDDLE_INVALID, "its \"Heddle\" version is not 1; use a newer Heddle");
+        return fail(HEDDLE_INVALID, "its \"Heddle\" version is not 1; use a newer Heddle");
     int part = 1;
     heddle_status status = read_number(keys, "Part", 1, MAX_PARTS, &part);
     if (status != HEDDLE_OK)

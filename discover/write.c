@@ -1,4 +1,6 @@
 /* Writes a cluster as a hosts file, leaving out what is unknown. */
+#include "core/base/error.h"
+
 #include <errno.h>
 #include <heddle/discover.h>
 #include <jansson.h>
@@ -103,7 +105,7 @@ static json_t *host_json(const heddle_host *host)
 heddle_status heddle_cluster_write(const heddle_cluster *cluster, FILE *stream)
 {
     if (!cluster || !stream)
-        return heddle_fail(HEDDLE_INVALID, "the cluster or the stream to write it to is NULL");
+        return fail(HEDDLE_INVALID, "the cluster or the stream to write it to is NULL");
     errno = ENOMEM;
     bool is_written = fputs("{\"version\": 1, \"hosts\": [", stream) != EOF;
     for (size_t i = 0; is_written && i < heddle_cluster_host_count(cluster); i++) {
@@ -113,6 +115,6 @@ heddle_status heddle_cluster_write(const heddle_cluster *cluster, FILE *stream)
         json_decref(host);
     }
     if (!is_written || fputs("\n]}\n", stream) == EOF || fflush(stream) != 0)
-        return heddle_fail(HEDDLE_SYSTEM, "cannot write the hosts: %s", strerror(errno));
+        return fail(HEDDLE_SYSTEM, "cannot write the hosts: %s", strerror(errno));
     return HEDDLE_OK;
 }

@@ -145,7 +145,7 @@ static heddle_status copy_out(heddle_mpi *mpi, const struct local *local, char *
     exchange_wait(mpi->exchange, is_set, &is_granted);
     status = heddle_hold_wait_for(hold, HEDDLE_FOREVER);
     if (status && strstr(heddle_error(), ORIGIN))
-        error_set("%s", strstr(heddle_error(), ORIGIN));
+        heddle_fail(heddle_error_code(), "%s", strstr(heddle_error(), ORIGIN));
     size_t size = view->element_size;
     for (size_t j = 0; !status && into && j < view->columns; j++)
         memmove(into + j * stride * size, (char *)view->ptr + j * view->stride * size, view->rows * size);

@@ -11,8 +11,10 @@
 static struct verdict verdict_of_error(int rank, enum gravity gravity, heddle_status status, uint64_t call)
 {
     struct verdict verdict = {.gravity = status ? gravity : ALL_WELL, .status = status, .rank = rank, .call = call};
-    if (status)
+    if (status) {
+        verdict.code = heddle_error_code();
         snprintf(verdict.text, TEXT_SIZE, "rank %d: %s", rank, heddle_error());
+    }
     return verdict;
 }
 

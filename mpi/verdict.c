@@ -3,19 +3,6 @@
 
 #include "core/base/error.h"
 
-#include <stdarg.h>
-
-/* libheddle keeps its own to itself, and core/base/ needs one. */
-void error_set(const char *format, ...)
-{
-    char text[ERROR_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    heddle_fail(0, "%s", text);
-}
-
 static bool comes_first(const struct verdict *a, const struct verdict *b)
 {
     if (a->gravity != b->gravity)
@@ -58,5 +45,7 @@ void verdict_share(struct verdict *verdict, MPI_Comm communicator, MPI_Request *
 
 heddle_status verdict_report(const struct verdict *verdict)
 {
-    return verdict->status ? fail(verdict->status, "%s", verdict->text) : HEDDLE_OK;
+    if (verdict->status)
+        heddle_fail(verdict->code, "%s", verdict->text);
+    return verdict->status;
 }

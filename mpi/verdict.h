@@ -12,7 +12,7 @@ enum gravity { ALL_WELL, ONLY_CANCELLED, FAILED, DISAGREED, EXHAUSTED };
 struct verdict {
     enum gravity gravity;
     heddle_status status;
-    int rank;
+    int code, rank;
     uint64_t call;    /* Among equally grave ones, the earliest is reported. */
     uint64_t history; /* Of the rank's calls, when it shares the verdict. */
     char text[TEXT_SIZE];
@@ -24,7 +24,7 @@ void verdict_merge(struct verdict *kept, const struct verdict *other);
 /* Starts merging all ranks' verdicts in place. Unless their histories are equal, it ends as at least DISAGREED. */
 void verdict_share(struct verdict *verdict, MPI_Comm communicator, MPI_Request *request, MPI_Op *operation);
 
-/* Sets the thread's message, if there is a failure, and returns the status. */
+/* Sets the thread's message and code, if there is a failure, and returns the status. */
 heddle_status verdict_report(const struct verdict *verdict);
 
 #define DISAGREEMENT_ADVICE "every rank must make the same calls in the same order, with the same data and modes"

@@ -7,29 +7,15 @@
 static _Thread_local char message[ERROR_SIZE];
 static _Thread_local int kernel_code, explained_code;
 
-static void set_message(const char *format, va_list arguments)
-{
-    char text[ERROR_SIZE];
-    vsnprintf(text, sizeof text, format, arguments);
-    memcpy(message, text, strlen(text) + 1);
-    kernel_code = explained_code = 0;
-}
-
-void error_set(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    set_message(format, arguments);
-    va_end(arguments);
-}
-
 int heddle_fail(int code, const char *format, ...)
 {
+    char text[ERROR_SIZE];
     va_list arguments;
     va_start(arguments, format);
-    set_message(format ? format : "", arguments);
+    vsnprintf(text, sizeof text, format ? format : "", arguments);
     va_end(arguments);
-    return explained_code = code;
+    memcpy(message, text, strlen(text) + 1);
+    return kernel_code = explained_code = code;
 }
 
 bool error_take_explanation(int code)

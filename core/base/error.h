@@ -6,8 +6,9 @@
 
 enum { ERROR_SIZE = 1024 };
 
-/* Sets what heddle_error() returns, which may itself be one of the arguments. */
-void error_set(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+/* Sets what heddle_error() returns, which may itself be one of the arguments. It needs only the public API,
+ * and so do fail() and fail_no_memory(), so the libraries beside libheddle use them too. */
+#define error_set(...) ((void)heddle_fail(0, __VA_ARGS__))
 
 /* After error_set(), which clears it: what heddle_error_code() returns. */
 void error_set_code(int code);

@@ -1,6 +1,7 @@
 /* Reads JSON that people write, by a table of each object's keys. */
 #include "core/base/keys.h"
 
+#include "core/base/error.h"
 #include "core/base/units.h"
 
 #include <errno.h>
@@ -115,13 +116,13 @@ static heddle_status refuse_key(const char *name, const struct key *keys)
     char known[256] = "";
     for (const struct key *key = keys; key->name != NULL; key++)
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", key > keys ? ", " : "", key->name);
-    return heddle_fail(HEDDLE_INVALID, "unknown key \"%.80s\"; the keys here are %s", name, known);
+    return fail(HEDDLE_INVALID, "unknown key \"%.80s\"; the keys here are %s", name, known);
 }
 
 heddle_status read_keys(json_t *object, struct key *keys)
 {
     if (!json_is_object(object))
-        return heddle_fail(HEDDLE_INVALID, "it must be %s", OBJECT.description);
+        return fail(HEDDLE_INVALID, "it must be %s", OBJECT.description);
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach(object, name, value)
@@ -132,19 +133,19 @@ heddle_status read_keys(json_t *object, struct key *keys)
         if (key->name == NULL)
             return refuse_key(name, keys);
         if (key->is_seen)
-            return heddle_fail(HEDDLE_INVALID, "\"%s\" is given twice; keep one", key->name);
+            return fail(HEDDLE_INVALID, "\"%s\" is given twice; keep one", key->name);
         key->is_seen = true;
         if (!key->form->read(value, key->target)) {
             char shown[80] = "";
             bool fits =
                 json_dumpb(value, shown, sizeof shown - 1, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12)) < sizeof shown;
-            return heddle_fail(HEDDLE_INVALID, "\"%s\" must be %s%s%s", key->name, key->form->description,
-                               fits ? ", not " : "", fits ? shown : "");
+            return fail(HEDDLE_INVALID, "\"%s\" must be %s%s%s", key->name, key->form->description,
+                        fits ? ", not " : "", fits ? shown : "");
         }
     }
     for (const struct key *key = keys; key->name != NULL; key++)
         if (key->is_required && !key->is_seen)
-            return heddle_fail(HEDDLE_INVALID, "\"%s\" is missing; give %s", key->name, key->form->description);
+            return fail(HEDDLE_INVALID, "\"%s\" is missing; give %s", key->name, key->form->description);
     return HEDDLE_OK;
 }
 
@@ -154,21 +155,21 @@ static heddle_status parse_file(const char *path, char *text, size_t limit, json
 {
     FILE *file = fopen(path, "re");
     if (file == NULL)
-        return heddle_fail(HEDDLE_INVALID, "%s; check the path", strerror(errno));
+        return fail(HEDDLE_INVALID, "%s; check the path", strerror(errno));
     size_t size = fread(text, 1, limit + 1, file);
     int cause = ferror(file) ? errno : 0;
     fclose(file);
     if (cause != 0)
-        return heddle_fail(HEDDLE_INVALID, "%s; check the path", strerror(cause));
+        return fail(HEDDLE_INVALID, "%s; check the path", strerror(cause));
     if (size > limit)
-        return heddle_fail(HEDDLE_LIMIT, "it is larger than the limit of %s; check the path", format_bytes(limit).text);
+        return fail(HEDDLE_LIMIT, "it is larger than the limit of %s; check the path", format_bytes(limit).text);
 
     size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t error;
     *root = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
     if (*root == NULL)
-        return heddle_fail(HEDDLE_INVALID, "line %d, column %d: %s; it must be JSON, saved as UTF-8", error.line,
-                           error.column, error.text);
+        return fail(HEDDLE_INVALID, "line %d, column %d: %s; it must be JSON, saved as UTF-8", error.line, error.column,
+                    error.text);
     return HEDDLE_OK;
 }
 
@@ -189,13 +190,12 @@ heddle_status load_keys(const char *path, size_t limit, json_t **root)
     *root = NULL;
     char *text = malloc(limit + 1);
     if (text == NULL)
-        return heddle_fail(HEDDLE_NO_MEMORY, "the host has no memory left to read it; free some and try again");
+        return fail(HEDDLE_NO_MEMORY, "the host has no memory left to read it; free some and try again");
     heddle_status status = parse_file(path, text, limit, root);
     free(text);
     if (status != HEDDLE_OK || !is_of_another_version(*root))
         return status;
     json_decref(*root);
     *root = NULL;
-    return heddle_fail(HEDDLE_INVALID,
-                       "its \"version\" is not 1, the only one that this Heddle reads; use a newer Heddle");
+    return fail(HEDDLE_INVALID, "its \"version\" is not 1, the only one that this Heddle reads; use a newer Heddle");
 }

@@ -1,9 +1,10 @@
 /* Stands in for DNS-SD in a build without Avahi. */
+#include "core/base/error.h"
 #include "discover/modules.h"
 
 heddle_status discover_dns_sd(heddle_cluster *cluster, double seconds)
 {
     (void)cluster, (void)seconds;
-    return heddle_fail(HEDDLE_SYSTEM, "this Heddle cannot search the network; install libavahi-client-dev and build it "
-                                      "again, or list the hosts in a file");
+    return fail(HEDDLE_SYSTEM, "this Heddle cannot search the network; install libavahi-client-dev and build it "
+                               "again, or list the hosts in a file");
 }

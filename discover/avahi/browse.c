@@ -1,4 +1,5 @@
 /* Collects the network's GPU-SD records through Avahi. */
+#include "core/base/error.h"
 #include "discover/modules.h"
 #include "discover/records.h"
 
@@ -148,9 +149,8 @@ heddle_status discover_dns_sd(heddle_cluster *cluster, double seconds)
     free(search.unresolved.items);
     json_decref(search.instances);
     if (error)
-        return heddle_fail(
-            HEDDLE_SYSTEM,
-            "cannot search the network: Avahi says \"%s\"; start avahi-daemon, or list the hosts in a file",
-            avahi_strerror(error));
+        return fail(HEDDLE_SYSTEM,
+                    "cannot search the network: Avahi says \"%s\"; start avahi-daemon, or list the hosts in a file",
+                    avahi_strerror(error));
     return HEDDLE_OK;
 }

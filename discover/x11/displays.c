@@ -1,6 +1,7 @@
 /* Lists the screens of the X servers that have GLX.
  *
  * Xlib waits for ever for a stuck server, and exits when one goes away. So a child process asks each server. */
+#include "core/base/error.h"
 #include "discover/modules.h"
 
 #include <X11/Xlib.h>
@@ -166,7 +167,7 @@ heddle_status discover_displays(heddle_cluster *cluster, double seconds)
     size_t size = MAX_SERVERS * sizeof(struct server);
     struct server *servers = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (servers == MAP_FAILED)
-        return heddle_fail(HEDDLE_NO_MEMORY, "the host has no memory left to list displays; free some and try again");
+        return fail(HEDDLE_NO_MEMORY, "the host has no memory left to list displays; free some and try again");
     struct server *end = servers + list_servers(cluster, servers);
     for (struct server *server = servers; server < end; server++) {
         pid_t child = fork();

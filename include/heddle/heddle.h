@@ -70,12 +70,12 @@ HEDDLE_API const char *heddle_status_name(heddle_status status);
 /** The message of the calling thread's last failed call. It stays until the thread's next failed call. */
 HEDDLE_API const char *heddle_error(void);
 
-/** If that message tells of a kernel function's failure, the code that it failed with; otherwise 0. */
+/** The code of the kernel function whose failure that message tells of, or the one given to heddle_fail(); or 0. */
 HEDDLE_API int heddle_error_code(void);
 
 /** Sets the calling thread's message as printf() would, and returns @p code. A kernel function that ends with
  *  `return heddle_fail(code, ...)` has the message in the report of its task's failure. */
-HEDDLE_API int heddle_fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
+HEDDLE_API int heddle_fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
 
 /** Told the final status of a task or an asynchronous call: exactly once, on one of Heddle's threads, where
  *  heddle_error() has the message. It holds up that worker and the task's successors, so keep it short. */

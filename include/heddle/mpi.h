@@ -87,7 +87,7 @@ HEDDLE_API heddle_status heddle_mpi_read(heddle_mpi *mpi, heddle_data *data, int
 
 /** Waits until no task is pending on any rank, the runtimes' own included. All ranks get the same status and message:
  *  that of the failure since the last report that was submitted first, or HEDDLE_CANCELLED if tasks were only
- *  cancelled. A kernel's code is in the message, and not in heddle_error_code(). The graph stays usable. */
+ *  cancelled. heddle_error_code() is the same on all too. The graph stays usable. */
 HEDDLE_API heddle_status heddle_mpi_wait_all(heddle_mpi *mpi);
 
 /** Unlike the other calls, one rank may make this alone, and on any thread. */

@@ -12,8 +12,10 @@ TEST(a_failure_cancels_its_dependents_on_other_ranks_and_no_others)
         OK(hop % 2 ? ADD(b, a) : ADD(a, b));
     EXPECT(HEDDLE_TASK_FAILED, heddle_mpi_read(mpi, b, HEDDLE_MPI_ALL, &(uint64_t){0}, 0));
     EXPECT_MESSAGE("with code 7");
+    assert_int_equal(heddle_error_code(), 7);
     EXPECT(HEDDLE_TASK_FAILED, heddle_mpi_wait_all(mpi));
     EXPECT_MESSAGE("rank 1: task \"failing\" failed");
+    assert_int_equal(heddle_error_code(), 7);
     assert_int_equal(read_on_all(c), 1);
     end(HEDDLE_OK);
 }
