@@ -3,12 +3,10 @@
 
 #include "core/base/units.h"
 #include "core/gpu/timing.h"
-#include "core/simulation/simulation.h"
 #include "lease/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 void gpu_lose(struct gpu *gpu)
 {
@@ -19,10 +17,8 @@ void gpu_lose(struct gpu *gpu)
 
 void stamp_wait(heddle_runtime *runtime, stamp at)
 {
-    if (runtime->simulation)
-        simulation_run_out(runtime);
     while (!stamp_has_ended(runtime, at))
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        runtime->engine->wait_for_devices(runtime);
 }
 
 bool gpu_is_busy(const struct gpu *gpu)
@@ -171,7 +167,7 @@ static heddle_status choose_cards(heddle_runtime *runtime, const heddle_config *
         warning_add(&runtime->failures, absence);
     if (status)
         return status;
-    struct card_list visible = *list = lease_visible_cards(runtime->simulation ? NULL : config->machine, cards);
+    struct card_list visible = *list = lease_visible_cards(config->machine, cards);
     if (config->gpu_list)
         list->count = parse_list(config->gpu_list, list->numbers, HEDDLE_MAX_GPUS);
     for (int i = 0; config->gpu_list && i < list->count; i++) {
@@ -181,15 +177,13 @@ static heddle_status choose_cards(heddle_runtime *runtime, const heddle_config *
                         list->numbers[i], visible.count, *absence ? ": " : "", absence);
         list->numbers[i] = visible.numbers[list->numbers[i]];
     }
-    if (!config->lease || runtime->simulation)
+    if (!config->lease)
         return HEDDLE_OK;
     return lease_for_runtime(config, runtime->driver, runtime->platform, list, &runtime->lease);
 }
 
 heddle_status gpus_open(heddle_runtime *runtime, const heddle_config *config)
 {
-    if (!runtime->simulation)
-        runtime->driver = config->machine ? &sim_driver : &cuda_driver;
     if (config->gpus == HEDDLE_NONE)
         return HEDDLE_OK;
     struct card_list list = {0};
