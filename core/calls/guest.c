@@ -5,6 +5,7 @@
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/residency.h"
+#include "core/trace/trace.h"
 #include "core/workers/job.h"
 
 #include <stdlib.h>
@@ -52,6 +53,7 @@ static void run(struct task *task)
     heddle_worker guest = {
         .runtime = agent.runtime, .index = -1, .gpu_index = HEDDLE_HOST, .name = "caller", .seat = {-1, -1}};
     heddle_status status = HEDDLE_NO_MEMORY;
+    double since = agent.runtime->trace ? runtime_now(agent.runtime) : 0;
     if (!task_scratch(task) || (guest.scratch = aligned_alloc(POOL_ALIGNMENT, pool_add_size(0, task_scratch(task))))) {
         bool was_inside_task = is_inside_task;
         is_inside_task = true;
@@ -60,6 +62,8 @@ static void run(struct task *task)
         status = task->code ? HEDDLE_TASK_FAILED : HEDDLE_OK;
     }
     free(guest.scratch);
+    if (agent.runtime->trace)
+        trace_ran_in_caller(task, since);
     task_end(&agent, task, status, HEDDLE_HOST);
     agent_finish(&agent);
 }

@@ -2,6 +2,7 @@
 #include "core/graph/group.h"
 
 #include "core/graph/wait.h"
+#include "core/trace/trace.h"
 
 heddle_status heddle_group_create(heddle_runtime *runtime, heddle_group **group)
 {
@@ -12,6 +13,8 @@ heddle_status heddle_group_create(heddle_runtime *runtime, heddle_group **group)
     struct group *made = slot_take(&runtime->groups, runtime);
     if (made)
         poke(&made->owners, 1);
+    if (made && runtime->trace)
+        trace_group(made);
     *group = made ? slot_handle(&made->slot) : NULL;
     lock_give(&runtime->order);
     return made ? HEDDLE_OK : fail_no_memory("a group");
@@ -61,12 +64,18 @@ static heddle_status group_lock(heddle_group *handle)
 heddle_status heddle_group_wait_for(heddle_group *group, double seconds)
 {
     struct group *ours = handle_slot(group);
-    heddle_status status = ours ? runtime_check(ours->slot.runtime) : HEDDLE_OK;
+    if (!ours)
+        return group_lock(group); /* Which says why not. */
+    heddle_runtime *runtime = ours->slot.runtime;
+    heddle_status status = runtime_check(runtime);
+    double since = !status && runtime->trace ? runtime_now(runtime) : 0;
     struct wait wait = {.is_over = is_over, .is_blocked = is_blocked, .argument = group, .seconds = seconds};
-    if (status || (ours && (status = wait_until(ours->slot.runtime, &wait))) || (status = group_lock(group)))
+    if (status || (status = wait_until(runtime, &wait)) || (status = group_lock(group)))
         return status;
-    status = failure_report(&ours->slot.runtime->failures, &ours->report);
-    lock_give(&ours->slot.runtime->order);
+    if (runtime->trace)
+        trace_group_waited(ours, since);
+    status = failure_report(&runtime->failures, &ours->report);
+    lock_give(&runtime->order);
     return status;
 }
 

@@ -10,6 +10,7 @@ struct group {
     atomic_size_t owners;                  /* Its pending tasks, and the program's handle. */
     atomic_uint_least64_t cancelled_up_to; /* A task's id. */
     struct report report;
+    int trace_number;
 };
 
 /* Where the task's failure is told. */

@@ -19,9 +19,9 @@ void hold_release(struct agent *agent, struct ticket *hold)
     if (hold->acquired) {
         list_remove(&agent->runtime->holds, &hold->of_runtime);
         list_remove(&((struct data *)handle_slot(hold->acquired))->holds, &hold->of_data);
-        if (agent->runtime->trace)
-            trace_release(hold);
     }
+    if (agent->runtime->trace)
+        trace_release(hold);
     hold_leave(agent, hold);
     ticket_release(hold);
 }

@@ -1,6 +1,7 @@
 /* Records the program's calls, in their order. */
 #include "core/data/reduction.h"
 #include "core/gpu/gpu.h"
+#include "core/graph/group.h"
 #include "core/graph/ticket.h"
 #include "core/graph/wait.h"
 #include "core/memory/host.h"
@@ -8,6 +9,7 @@
 #include "core/trace/text.h"
 #include "core/workers/policy.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,6 +69,7 @@ static bool add_data(struct trace *trace, struct data *data, bool is_internal)
                                      .identity = NO_INDEX,
                                      .combine = NO_INDEX};
     if (!data->parent) {
+        recorded.home = data->buffer->home ? data->buffer->home->index + 1 : 0;
         recorded.is_temporary = data->buffer->is_temporary;
         lock_take(&trace->runtime->residency);
         recorded.is_pinned = data->buffer->bytes > 0 && buffer_is_pinned(trace->runtime, data->buffer);
@@ -145,6 +148,8 @@ static bool describe_task(struct trace *trace, struct step *step, const struct t
 {
     const heddle_task_desc *desc = request->desc ? request->desc : &(heddle_task_desc){0};
     step->kernel = task->kernel->trace_index;
+    step->group = task_group(task) ? task_group(task)->trace_number : 0;
+    step->is_in_caller = request->flags & TASK_GUEST;
     step->fits = request->fits;
     step->scratch = desc->scratch;
     step->work = desc->work;
@@ -196,21 +201,54 @@ void trace_release(const struct ticket *ticket)
     struct trace *trace = ticket->slot.runtime->trace;
     struct step step = begin_step(trace, STEP_RELEASE);
     step.target = trace_find_step(trace, ticket->id);
-    if (step.target != NO_INDEX)
+    if (step.target != NO_INDEX && !ticket->acquired)
+        trace->recording.steps.items[step.target].released = step.at;
+    else if (step.target != NO_INDEX)
         conclude(trace, !trace->is_cut && add_step(trace, &step, NULL));
+}
+
+void trace_group(struct group *group)
+{
+    struct recording *recording = &group->slot.runtime->trace->recording;
+    group->trace_number = recording->group_count = recording->group_count % INT_MAX + 1;
+}
+
+static void add_wait(struct trace *trace, int target, int group, double since)
+{
+    struct step step = begin_step(trace, STEP_WAIT);
+    step.end = step.at;
+    step.at = since;
+    step.target = target;
+    step.group = group;
+    conclude(trace, !trace->is_cut && add_step(trace, &step, NULL));
+}
+
+void trace_group_waited(const struct group *group, double since)
+{
+    if (!is_inside_task)
+        add_wait(group->slot.runtime->trace, NO_INDEX, group->trace_number, since);
 }
 
 void trace_waited(heddle_runtime *runtime, const struct ticket *ticket, double since)
 {
-    struct trace *trace = runtime->trace;
     if (is_inside_task) /* There it only looked. */
         return;
     lock_take(&runtime->order);
-    struct step step = begin_step(trace, STEP_WAIT);
-    step.end = step.at;
-    step.at = since;
-    step.target = ticket ? trace_find_step(trace, ticket->id) : NO_INDEX;
-    if (!ticket || step.target != NO_INDEX)
-        conclude(trace, !trace->is_cut && add_step(trace, &step, NULL));
+    int target = ticket ? trace_find_step(runtime->trace, ticket->id) : NO_INDEX;
+    if (!ticket || target != NO_INDEX)
+        add_wait(runtime->trace, target, 0, since);
+    lock_give(&runtime->order);
+}
+
+void trace_ran_in_caller(const struct task *task, double since)
+{
+    heddle_runtime *runtime = task_runtime(task);
+    double now = runtime_now(runtime);
+    lock_take(&runtime->order);
+    int index = trace_find_step(runtime->trace, task->id);
+    if (index != NO_INDEX) {
+        runtime->trace->recording.steps.items[index].start = since;
+        runtime->trace->recording.steps.items[index].end = now;
+    }
     lock_give(&runtime->order);
 }

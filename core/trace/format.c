@@ -13,6 +13,12 @@ static void put_size(struct output *output, const char *key, size_t size)
         output_print(output, ",'%s':%zu", key, size);
 }
 
+static void put_sm(struct output *output, int sm)
+{
+    if (sm > 0)
+        output_print(output, ",'sm':'%d.%d'", sm / 10, sm % 10);
+}
+
 static void put_index(struct output *output, const char *key, int index)
 {
     if (index != NO_INDEX)
@@ -37,7 +43,7 @@ static void put_machine(struct output *output, const struct recording *recording
     ARRAY_EACH (struct recorded_worker, worker, recording->workers) {
         begin_entry(output, worker - recording->workers.items);
         output_print(output, "'device':%d,'model':'%s','speed':%g", worker->device, worker->model, worker->speed);
-        put_size(output, "sm", (size_t)worker->sm);
+        put_sm(output, worker->sm);
         put_size(output, "memory", worker->memory);
         put_size(output, "budget", worker->budget);
         put_flag(output, "virtual", worker->is_virtual);
@@ -57,7 +63,7 @@ static void put_machine(struct output *output, const struct recording *recording
 static void put_kernel(struct output *output, const struct recorded_kernel *kernel)
 {
     output_print(output, "'kernel':'%s','device':'%s'", kernel->name, device_words[kernel->needs.device]);
-    put_size(output, "sm", (size_t)kernel->needs.sm);
+    put_sm(output, kernel->needs.sm);
     put_size(output, "memory", kernel->needs.memory);
     put_flag(output, "holds_successors", kernel->holds_successors);
     put_flag(output, "batches", kernel->batches);
@@ -70,6 +76,7 @@ static void put_data(struct output *output, const struct recorded_data *data)
         output_print(output, ",'element_size':%zu", data->element_size);
     else
         output_print(output, ",'of':%d,'row':%zu,'column':%zu", data->parent, data->row, data->column);
+    put_size(output, "home", (size_t)data->home);
     put_flag(output, "temporary", data->is_temporary);
     put_flag(output, "pinned", data->is_pinned);
     put_flag(output, "internal", data->is_internal);
@@ -133,6 +140,8 @@ static void put_task(struct output *output, const struct recording *recording, c
     put_size(output, "scratch", task->scratch);
     put_index(output, "pinned_to", task->pinned);
     put_index(output, "worker", task->worker);
+    put_flag(output, "in_caller", task->is_in_caller);
+    put_time(output, "released", task->released);
     put_time(output, "predicted", task->predicted);
     if (task->worker >= recording->cpu_count && task->end >= 0)
         output_print(output, ",'stream':%d,'charge':%f,'call':%f", task->stream, task->measured, task->call);
@@ -152,6 +161,7 @@ static void put_step(struct output *output, const struct recording *recording, c
         output_print(output, ",'mode':'%s'", mode_words[access->mode - HEDDLE_READ]);
     if (step->kind == STEP_PREFETCH || step->kind == STEP_EVICT)
         put_index(output, "to", step->target);
+    put_size(output, "group", (size_t)step->group);
     put_flag(output, "internal", step->is_internal);
     put_time(output, "at", step->at);
     put_time(output, "start", step->start);

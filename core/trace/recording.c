@@ -18,6 +18,7 @@ struct step step_blank(const struct recording *recording, enum step_kind kind)
                          .at = -1,
                          .start = -1,
                          .end = -1,
+                         .released = -1,
                          .accesses.first = (uint32_t)recording->accesses.count,
                          .after.first = (uint32_t)recording->after.count,
                          .costs.first = (uint32_t)recording->costs.count,

@@ -40,6 +40,7 @@ struct recorded_data {
     int parent;
     size_t row, column; /* In the parent. */
     size_t rows, columns, element_size;
+    int home;                     /* Of a buffer: the device whose memory the program lent. */
     bool is_temporary, is_pinned; /* Of a buffer. */
     bool is_internal;             /* A reduction's partial, which a replay leaves to the core. */
     int identity, combine;        /* Its reduction's kernels; they may be NO_INDEX in a graph written by hand. */
@@ -60,7 +61,7 @@ enum step_kind {
     STEP_PREFETCH,
     STEP_EVICT,
     STEP_RELEASE, /* Of the acquire `target`. */
-    STEP_WAIT,    /* For the step `target`, or with NO_INDEX for all tasks. */
+    STEP_WAIT,    /* For the step `target`, or with NO_INDEX for its group or else all tasks. */
     STEP_KINDS
 };
 
@@ -70,13 +71,15 @@ enum outcome { OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_CANCELLED, OUTCOMES };
 struct step {
     enum step_kind kind;
     int target;            /* A step; or for a hint, a device. */
+    int group;             /* Of a task or a wait, from 1; or 0. */
     double at;             /* When the call was made. */
     double start, end;     /* When a task ran. A wait has only an end. */
     struct range accesses; /* The rest is for tasks. */
     struct range after;
     /* Predicted by the end of the run, by device; read them with recording_cost(). */
     struct range costs;
-    uint64_t fits; /* A bit for each device that could run it; all bits of a kind in a graph written by hand. */
+    uint64_t fits;   /* A bit for each device that could run it; all bits of a kind in a graph written by hand. */
+    double released; /* When the hold of a deferred task was. */
     size_t scratch;
     double work;
     int kernel, priority;
@@ -87,7 +90,8 @@ struct step {
     float measured;       /* From start to end; on a GPU, less what is charged to kernels that ran beside it. */
     float call;           /* The host's time in launching it on a GPU, or 0. */
     enum outcome outcome;
-    bool is_internal; /* It combines a reduction's partials or frees one, which a replay leaves to the core. */
+    bool is_in_caller; /* It overflowed, so it has times but no worker. */
+    bool is_internal;  /* It combines a reduction's partials or frees one, which a replay leaves to the core. */
 };
 
 struct recorded_copy {
@@ -103,7 +107,7 @@ struct recording {
     double duration;       /* Until all data was home. */
     size_t pending_window; /* Or 0. */
     size_t lost;           /* Events that there was no memory for. */
-    int cpu_count, gpu_count;
+    int cpu_count, gpu_count, group_count;
     /* Each has `items` and `count`. */
     ARRAY(struct recorded_worker) workers;
     ARRAY(struct recorded_link) links;
@@ -126,7 +130,13 @@ struct step step_blank(const struct recording *recording, enum step_kind kind);
 /* Whether it is a task whose worker and times are known. */
 static inline bool step_has_run(const struct step *step)
 {
-    return step->start >= 0;
+    return step->start >= 0 && !step->is_in_caller;
+}
+
+/* For how long a deferred task went on after its function had returned. */
+static inline double step_deferral(const struct step *step)
+{
+    return step_has_run(step) && step->released > step->end ? step->released - step->end : 0;
 }
 
 /* The task's predicted time on a device, or negative. The last GPU's that is given stands for all further GPUs. */

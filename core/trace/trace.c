@@ -95,6 +95,7 @@ static void start_at(struct recording *recording, double origin)
         shift(&step->at, origin);
         shift(&step->start, origin);
         shift(&step->end, origin);
+        shift(&step->released, origin);
     }
     ARRAY_EACH (struct recorded_link, link, recording->links)
         link->copies = link->bytes = 0;

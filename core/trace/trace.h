@@ -6,6 +6,7 @@
 #include "core/runtime.h"
 
 struct data;
+struct group;
 struct request;
 struct stream;
 struct task;
@@ -26,13 +27,18 @@ void trace_close(heddle_runtime *runtime);
 void trace_kernel(heddle_kernel *kernel);
 void trace_part(struct data *part);
 void trace_hint(enum operation operation, struct data *data, int gpu);
-void trace_release(const struct ticket *ticket);
+void trace_release(const struct ticket *ticket); /* Of an acquire, or of a deferred task. */
+void trace_group(struct group *group);           /* It was made. */
+void trace_group_waited(const struct group *group, double since);
 
 /* Before any other thread knows of the task. */
 void trace_submitted(const struct task *task, const struct request *request);
 
 /* With no lock held: a wait that began at `since` is over. Without a ticket it was for all tasks. */
 void trace_waited(heddle_runtime *runtime, const struct ticket *ticket, double since);
+
+/* With no lock held: a task that began at `since` has ended in its caller. */
+void trace_ran_in_caller(const struct task *task, double since);
 
 /* ---- The work ---- */
 

@@ -54,16 +54,25 @@ void trace_timed(const struct stream *stream, const struct timing *timing, doubl
                                                (float)timing->call_seconds});
         return;
     }
-    /* The tasks of a batch share its time evenly. */
+    /* The tasks of a batch share its time by their work, as in the models; evenly unless all have some. */
     const struct flight *first = gpu_flight(stream->gpu, timing->task->awaited);
+    double work = 0, before = 0;
+    bool is_even = false;
+    for (int i = 0; i < first->count; i++) {
+        work += task_work(flight_member(first, i)->task);
+        is_even |= !(task_work(flight_member(first, i)->task) > 0);
+    }
     for (int i = 0, count = first->count; i < count; i++) {
-        struct run run = {.id = flight_member(first, i)->task->id,
-                          .start = start + (end - start) * i / count,
-                          .end = start + (end - start) * (i + 1) / count,
+        const struct task *task = flight_member(first, i)->task;
+        double share = is_even ? 1.0 / count : task_work(task) / work;
+        struct run run = {.id = task->id,
+                          .start = start + (end - start) * before,
+                          .end = start + (end - start) * (before + share),
                           .predicted = -1,
-                          .measured = (float)(fmax(charge, 0) / count),
+                          .measured = (float)(fmax(charge, 0) * share),
                           .call = (float)(timing->call_seconds / count),
                           .stream = (int)stamp_lane(stream->index)};
+        before += share;
         add_run(trace, &trace->logs[stream->gpu->worker->index], run);
     }
 }

@@ -87,6 +87,40 @@ class Simulate(unittest.TestCase):
         self.assertAlmostEqual(row["makespan"], 2 + 1 + 3 + 0.5 + 1, places=3)
         self.assertEqual((row["bytes_to_gpus"], row["bytes_to_host"], row["bytes_between_gpus"]), (1e9, 1e9, 0))
 
+    def test_a_wait_for_a_group_lasts_as_long_as_its_own_tasks(self) -> None:
+        graph = [
+            {"task": "ours", "cost": "1s", "group": 7, "at": 0},
+            {"task": "other", "cost": "2s", "group": 3, "at": 0},
+            {"wait": None, "group": 7, "at": 0, "end": "50s"},
+            {"task": "next", "cost": "4s", "at": "50s"},
+        ]
+        self.assertAlmostEqual(self.makespan({"graph": graph}, {"cpus": 2, "gpus": []}), 1 + 4, places=3)
+
+    def test_a_task_that_a_live_trace_knows_nothing_of_takes_no_time(self) -> None:
+        graph = [{"task": "ran", "worker": 0, "start": 0, "end": "1s"}, {"task": "pending"}]
+        self.assertAlmostEqual(self.makespan({"sched": "eager", "workers": [{}], "graph": graph}, None), 1, places=3)
+
+    def test_data_starts_and_ends_at_its_home(self) -> None:
+        graph = [{"data": "a", "bytes": "1GB", "home": 1}, {"task": "t", "read_write": "a", "cost": {"gpu": "3s"}}]
+        self.assertAlmostEqual(self.makespan({"graph": graph}, machine(0)), 3, places=3)
+
+    def test_a_task_that_ran_in_its_caller_does_so_again(self) -> None:
+        graph = [
+            {"data": "a", "bytes": "1GB"},
+            {"task": "first", "write": "a", "cost": {"gpu": "3s"}, "at": 0},
+            {"task": "guest", "read": "a", "in_caller": True, "at": 0, "start": "20s", "end": "22s"},
+            {"wait": 1, "at": "22s", "end": "22s"},
+            {"task": "last", "after": 1, "cost": {"gpu": "4s"}, "at": "22s"},
+        ]
+        self.assertAlmostEqual(self.makespan({"graph": graph}, machine(0)), 3 + 1 + 2 + 4, places=3)
+
+    def test_an_sm_version_is_spelt_as_in_a_machine_file(self) -> None:
+        on = self.save("on.json", machine(0))
+        for sm, status in (("8.0", 0), (7.5, 0), ("8.6", 1), (9, 1), (80, 1)):
+            graph = self.save("graph.json", {"graph": [{"kernel": "k", "sm": sm}, {"task": "k", "cost": 1}]})
+            text = self.simulate(graph, "--machine", on, status=status)
+        self.assertIn('such as "9.0"', text)
+
     def test_a_cpu_cost_is_scaled_by_speed(self) -> None:
         self.assertAlmostEqual(self.makespan({"graph": [{"task": "t", "cost": "8s"}]}, machine(0, 4)), 2, places=3)
 

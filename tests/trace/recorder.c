@@ -2,6 +2,7 @@
 #include "tools/recording/read.h"
 
 #include <glob.h>
+#include <heddle/overflow.h>
 #include <math.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -324,10 +325,52 @@ static void a_ring_keeps_the_latest_calls_and_can_be_saved_while_it_runs(void **
     expect_latest_frames(FRAMES, RING);
 }
 
+static int defer(heddle_job *job)
+{
+    heddle_hold *hold;
+    heddle_status status = heddle_job_defer(job, &hold);
+    atomic_store((heddle_hold * _Atomic *)heddle_job_context(job), hold);
+    return status;
+}
+
+static void groups_homes_deferrals_and_overflows_are_recorded(void **state)
+{
+    (void)state;
+    static int on_gpu;
+    heddle_hold *_Atomic hold = NULL;
+    heddle_runtime *runtime = start("run.json");
+    heddle_kernel *plain = create(runtime, (heddle_kernel_desc){.name = "plain", .cpu = succeed});
+    heddle_kernel *late = create(runtime, (heddle_kernel_desc){.name = "late", .cpu = defer, .context = (void *)&hold});
+    heddle_data *data;
+    heddle_group *group;
+    heddle_overflow *overflow;
+    OK(heddle_data_register_on(runtime, 0, &(heddle_view){&on_gpu, 1, 1, 1, sizeof on_gpu}, &data));
+    OK(heddle_group_create(runtime, &group));
+    OK(heddle_overflow_create(runtime, &overflow));
+    OK(heddle_overflow_set_limit(overflow, 0));
+    SUBMIT(.kernel = late, .device = HEDDLE_CPU, .group = group);
+    while (!hold)
+        usleep(100);
+    OK(heddle_hold_release(hold));
+    OK(heddle_group_wait(group));
+    OK(heddle_overflow_execute(overflow, &(heddle_task_desc){.kernel = plain, HEDDLE_ARGS({data, HEDDLE_READ})}, NULL,
+                               NULL));
+    heddle_overflow_destroy(overflow);
+    OK(heddle_stop(runtime));
+
+    const struct step *steps = load();
+    assert_true(steps[0].group == 1 && steps[0].released >= steps[0].start && steps[0].released <= steps[1].at);
+    assert_true(steps[1].kind == STEP_WAIT && steps[1].group == 1);
+    assert_true(steps[2].is_in_caller && steps[2].group == 0 && steps[2].start >= steps[2].at &&
+                steps[2].measured >= 0);
+    assert_int_equal(recording.data.items[0].home, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_task_is_recorded_with_all_that_a_replay_needs),
                                        cmocka_unit_test(operations_waits_and_outcomes_are_recorded_in_order),
+                                       cmocka_unit_test(groups_homes_deferrals_and_overflows_are_recorded),
                                        cmocka_unit_test(a_reductions_own_steps_are_internal_and_costs_are_learnt),
                                        cmocka_unit_test(a_path_that_cannot_be_written_fails_the_start),
                                        cmocka_unit_test(a_write_that_fails_is_reported_by_the_stop),

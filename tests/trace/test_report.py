@@ -89,6 +89,19 @@ class Reports(TraceCase):
         edges = [line.strip() for line in report("--dot", SEEDS / "graph.json").splitlines() if "->" in line]
         self.assertEqual(edges, ["0 -> 1;", "1 -> 2;"])
 
+    def test_time_outside_the_workers_is_not_blamed_on_scheduling(self) -> None:
+        graph = [
+            {"task": "read", "at": 0, "worker": 0, "start": 0, "end": "1s", "released": "5s"},
+            {"task": "guest", "after": 0, "at": 0, "in_caller": True, "start": "5s", "end": "9s"},
+            {"task": "use", "after": 1, "at": 0, "worker": 0, "start": "9s", "end": "10s"},
+            {"task": "pending", "after": 2, "at": 0},
+        ]
+        self.trace.write_text(json.dumps({"workers": [{"model": "Core"}], "graph": graph}))
+        rows = [" ".join(line.split()) for line in report(self.trace).splitlines()]
+        self.assertEqual(rows[0], "4 tasks, 1 run by their callers, 1 not ended, run in 10 s")
+        self.assertIn("cpus 1 2 20.0% 0.0% 0.0% 80.0% 0.0% Core", rows)
+        self.assertIn("critical path: 10 s, through 3 tasks", rows)
+
     def test_a_run_with_no_tasks(self) -> None:
         self.record(0)
         self.assertTrue(report(self.trace).startswith("0 tasks"))

@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 #include "core/trace/text.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
@@ -104,6 +105,16 @@ size_t take_size(struct entry *entry, enum key key, size_t otherwise)
         return (size_t)number;
     refuse_value(entry, key, "a whole number that is not negative, or a size such as \"8MiB\"");
     return otherwise;
+}
+
+int take_sm(struct entry *entry)
+{
+    const struct value *value = take_value(entry, KEY_sm);
+    double tenths = value ? 10 * number_of(value) : 0;
+    if (!value || (tenths >= 0 && tenths <= (value->text ? INT_MAX : 199) && fabs(tenths - rint(tenths)) < 1e-6))
+        return (int)rint(tenths);
+    refuse_value(entry, KEY_sm, "an SM version, such as \"9.0\"");
+    return 0;
 }
 
 double take_number(struct entry *entry, enum key key)

@@ -14,6 +14,7 @@
     X(data) X(of) X(row) X(column) X(rows) X(columns) X(element_size) X(temporary) X(pinned) X(identity) X(combine)    \
     X(kernel) X(sm) X(memory) X(holds_successors) X(model) X(speed) X(budget) X(virtual) X(latency) X(bandwidth)       \
     X(batches) X(call) X(measured) X(cpu) X(gpu) X(version) X(sched) X(pending_window) X(duration) X(lost)             \
+    X(group) X(home) X(released) X(in_caller)                                                                          \
     /* The lists. */                                                                                                   \
     X(copies) X(workers) X(links) X(graph) X(traceEvents)
 /* clang-format on */
@@ -75,6 +76,9 @@ bool take_flag(struct entry *entry, enum key key);
 int take_integer(struct entry *entry, enum key key, int least, int most, int otherwise);
 size_t take_size(struct entry *entry, enum key key, size_t otherwise);
 double take_number(struct entry *entry, enum key key);
+
+/* "9.0" as 90. */
+int take_sm(struct entry *entry);
 
 /* The word's place in the list. */
 int take_word(struct entry *entry, enum key key, const char *const *words, int otherwise);

@@ -72,7 +72,7 @@ static void add_kernel(struct reader *reader, struct entry *entry, enum key key,
 static void read_kernel(struct reader *reader, struct entry *entry)
 {
     struct recorded_kernel kernel = {.needs = {.device = take_word(entry, KEY_device, device_words, HEDDLE_ANY),
-                                               .sm = take_integer(entry, KEY_sm, 0, INT_MAX, 0),
+                                               .sm = take_sm(entry),
                                                .memory = take_size(entry, KEY_memory, 0)},
                                      .holds_successors = take_flag(entry, KEY_holds_successors),
                                      .batches = take_flag(entry, KEY_batches)};
@@ -89,6 +89,7 @@ static bool is_registered(const struct reader *reader, struct entry *entry, enum
 static void read_buffer(struct entry *entry, struct recorded_data *data)
 {
     data->is_temporary = take_flag(entry, KEY_temporary);
+    data->home = take_integer(entry, KEY_home, 0, HEDDLE_MAX_GPUS, 0);
     data->is_pinned = take_flag(entry, KEY_pinned);
     if (entry_has(entry, KEY_bytes) || !entry_has(entry, KEY_rows)) {
         data->rows = take_size(entry, KEY_bytes, 0);
@@ -166,6 +167,19 @@ static int add_access(struct reader *reader, struct entry *entry, enum key key, 
     return data;
 }
 
+static int take_group(struct reader *reader, struct entry *entry)
+{
+    char name[16];
+    int number = take_integer(entry, KEY_group, 1, INT_MAX, 0);
+    if (number == 0)
+        return 0;
+    snprintf(name, sizeof name, "%d", number);
+    if (!json_object_get(reader->groups, name) &&
+        json_object_set_new(reader->groups, name, json_integer(++reader->recording->group_count)) != 0)
+        entry_refuse(entry, KEY_group, "memory ran out");
+    return (int)json_integer_value(json_object_get(reader->groups, name));
+}
+
 /* The kinds of device that the costs allow. */
 static uint64_t read_costs(struct recording *recording, struct entry *entry, struct step *task)
 {
@@ -206,7 +220,9 @@ static void read_placement(struct reader *reader, struct entry *entry, struct st
 static void read_run(struct reader *reader, struct entry *entry, struct step *task)
 {
     task->outcome = take_word(entry, KEY_outcome, outcome_words, OUTCOME_DONE);
-    task->worker = take_demanded(entry, KEY_worker, &reader->worker, INT_MAX);
+    task->is_in_caller = take_flag(entry, KEY_in_caller);
+    task->worker = task->is_in_caller ? NO_INDEX : take_demanded(entry, KEY_worker, &reader->worker, INT_MAX);
+    task->released = take_time(entry, KEY_released);
     task->stream = take_integer(entry, KEY_stream, 0, RECORDED_STREAMS - 1, 0);
     task->predicted = (float)take_time(entry, KEY_predicted);
     task->call = (float)take_time(entry, KEY_call);
@@ -215,7 +231,7 @@ static void read_run(struct reader *reader, struct entry *entry, struct step *ta
     double charge = take_time(entry, KEY_charge);
     if (task->start < 0 && task->end < 0)
         return;
-    if (task->start < 0 || task->end < task->start || task->worker == NO_INDEX)
+    if (task->start < 0 || task->end < task->start || (task->worker == NO_INDEX && !task->is_in_caller))
         entry_refuse(entry, NO_KEY, "a task that ran needs a \"worker\", a \"start\", and an \"end\" not before it");
     task->measured = (float)(charge >= 0 ? charge : task->end - task->start);
 }
@@ -241,6 +257,7 @@ static void read_task(struct reader *reader, struct entry *entry, struct step *t
             entry_refuse(entry, KEY_after, "\"after\" must name tasks");
         task->after.count += KEEP(entry, recording->after, before);
     }
+    task->group = take_group(reader, entry);
     task->priority = take_integer(entry, KEY_priority, INT_MIN, INT_MAX, 0);
     task->scratch = take_size(entry, KEY_scratch, 0);
     task->work = take_number(entry, KEY_work);
@@ -274,6 +291,7 @@ static void read_release(struct reader *reader, struct entry *entry, struct step
 static void read_wait(struct reader *reader, struct entry *entry, struct step *step)
 {
     step->target = take_optional(reader, entry, KEY_wait, CALLS);
+    step->group = step->target == NO_INDEX ? take_group(reader, entry) : 0;
     step->end = take_time(entry, KEY_end);
     if (step->target != NO_INDEX && reader->recording->steps.items[step->target].kind > STEP_UNREGISTER)
         entry_refuse(entry, KEY_wait, "\"wait\" must name a task, an acquire or an unregistration, or be null");

@@ -40,7 +40,7 @@ static void read_setting(struct recording *recording, struct entry *entry)
 static void read_worker(struct recording *recording, struct entry *entry)
 {
     struct recorded_worker worker = {.device = take_integer(entry, KEY_device, 0, HEDDLE_MAX_GPUS, 0),
-                                     .sm = take_integer(entry, KEY_sm, 0, INT_MAX, 0),
+                                     .sm = take_sm(entry),
                                      .speed = take_number(entry, KEY_speed),
                                      .memory = take_size(entry, KEY_memory, 0),
                                      .budget = take_size(entry, KEY_budget, 0),
@@ -119,6 +119,7 @@ bool recording_read(FILE *stream, struct recording *recording, struct read_error
     *recording = (struct recording){.duration = -1};
     struct reader reader = {.recording = recording,
                             .names = {json_object(), json_object(), json_object()},
+                            .groups = json_object(),
                             .worker.index = NO_INDEX,
                             .device.index = NO_INDEX};
     bool is_read = entries_read(stream, error, read_entry, &reader) &&
@@ -126,6 +127,7 @@ bool recording_read(FILE *stream, struct recording *recording, struct read_error
                    is_met(reader.device, recording->gpu_count + 1, "device", error);
     for (int space = 0; space < SPACES; space++)
         json_decref(reader.names[space]);
+    json_decref(reader.groups);
     free(reader.data.items);
     free(reader.is_released.items);
     free(reader.stack.items);

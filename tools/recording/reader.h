@@ -23,6 +23,7 @@ struct demand {
 struct reader {
     struct recording *recording;
     json_t *names[SPACES]; /* From a name to its index. */
+    json_t *groups;        /* From a number in the file to one without gaps. */
     ARRAY(struct data_state) data;
     ARRAY(bool) is_released; /* By step. */
     ARRAY(int) stack;

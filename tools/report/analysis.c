@@ -10,11 +10,13 @@ static void survey(struct analysis *analysis)
     ARRAY_EACH (struct step, step, analysis->recording->steps) {
         analysis->tasks += step->kind == STEP_TASK;
         analysis->outcomes[step->outcome] += step->kind == STEP_TASK;
-        if (!step_has_run(step))
+        analysis->in_callers += step->is_in_caller && step->start >= 0;
+        analysis->unended += step->kind == STEP_TASK && step->start < 0 && !step->outcome && !step->is_internal;
+        if (step->start < 0)
             continue;
         analysis->has_run = true;
         start = fmin(start, step->at >= 0 ? fmin(step->at, step->start) : step->start);
-        analysis->end = fmax(analysis->end, step->end);
+        analysis->end = fmax(analysis->end, fmax(step->end, step->released));
     }
     ARRAY_EACH (struct recorded_copy, copy, analysis->recording->copies)
         analysis->end = fmax(analysis->end, copy->end);

@@ -36,8 +36,9 @@ struct analysis {
     const struct recording *recording;
     struct edges edges;
     int tasks, outcomes[OUTCOMES];
-    bool has_run;      /* Whether any task has. */
-    double start, end; /* From the first submission to the end of the last task or copy. */
+    int in_callers, unended; /* Tasks that overflowed, and those that a live trace did not see end. */
+    bool has_run;            /* Whether any task has. */
+    double start, end;       /* From the first submission to the end of the last task or copy. */
     struct device_use devices[HEDDLE_MAX_GPUS + 1];
 
     ARRAY(int) path; /* The critical path's tasks, first to last. */

@@ -20,15 +20,15 @@ static double time_on(const struct analysis *analysis, const struct step *task, 
 
 static double least_time(const struct analysis *analysis, const struct step *task)
 {
-    double least = INFINITY;
+    double least = task->is_in_caller && task->start >= 0 ? task->measured : INFINITY;
     for (int device = 0; device <= analysis->recording->gpu_count || device < (int)task->costs.count; device++)
         least = fmin(least, device <= HEDDLE_MAX_GPUS ? time_on(analysis, task, device) : INFINITY);
-    return isfinite(least) ? least : 0;
+    return (isfinite(least) ? least : 0) + step_deferral(task);
 }
 
 static double taken_time(const struct analysis *analysis, const struct step *task)
 {
-    return step_has_run(task) ? task->measured : least_time(analysis, task);
+    return step_has_run(task) ? task->measured + step_deferral(task) : least_time(analysis, task);
 }
 
 /* The longest path that ends with a vertex. */

@@ -41,6 +41,10 @@ static void print_summary(FILE *stream, const struct analysis *analysis)
     for (int outcome = OUTCOME_FAILED; outcome < OUTCOMES; outcome++)
         if (analysis->outcomes[outcome] > 0)
             fprintf(stream, ", %d %s", analysis->outcomes[outcome], outcome_words[outcome]);
+    if (analysis->in_callers > 0)
+        fprintf(stream, ", %d run by their callers", analysis->in_callers);
+    if (analysis->has_run && analysis->unended > 0)
+        fprintf(stream, ", %d not ended", analysis->unended);
     if (analysis->has_run)
         fprintf(stream, ", run in %s", label_seconds(analysis->end - analysis->start).text);
     if (recording->sched)

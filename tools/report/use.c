@@ -52,10 +52,10 @@ static void add_tasks(struct user *user, double *ends, double *releases)
         ends[i] = step ? fmax(step->at, releases[vertex->step]) : 0;
         RANGE_EACH (int, before, edges->predecessors, vertex->predecessors)
             ends[i] = fmax(ends[i], ends[*before]);
-        if (step && step_has_run(step)) {
+        if (step && step_has_run(step))
             add_task(user, step, ends[i]);
-            ends[i] = step->end;
-        }
+        if (step && step->start >= 0)
+            ends[i] = fmax(step->end, step->released);
     }
 }
 

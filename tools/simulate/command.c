@@ -37,6 +37,14 @@ static bool has_staged_copies(const struct recording *recording)
     return false;
 }
 
+static bool has_deferred_tasks(const struct recording *recording)
+{
+    ARRAY_EACH (const struct step, step, recording->steps)
+        if (step_deferral(step) > 0)
+            return true;
+    return false;
+}
+
 static void print_row(const char *kind, const char *policy, struct span span, struct traffic traffic, bool has_phases)
 {
     printf("%-10s%12.3f ms", kind, 1e3 * span.makespan);
@@ -58,6 +66,8 @@ static int print_table(const struct comparison *comparison)
         printf("The program's pauses between its %zu phases are left out.\n", first->phases);
     if (has_staged_copies(recording))
         puts("The run copied memory that was not pinned, which the simulation takes to be as fast as pinned.");
+    if (has_deferred_tasks(recording))
+        puts("The run deferred tasks, which in the simulation end as soon as their functions return.");
     printf("\n%25s%s%12s%12s%14s  policy\n", "makespan", has_phases ? "     last phase" : "", "to GPUs", "to host",
            "between GPUs");
     if (recording->sched) {

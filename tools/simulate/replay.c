@@ -33,6 +33,7 @@ struct replay {
     /* As the recording's arrays; but one more kernel serves the reductions that name none. */
     struct replayed_kernel *kernels;
     heddle_data **data;
+    heddle_group **groups; /* The first is NULL. */
     struct call *calls;
     heddle_task **after;
     heddle_simulated_link *links;
@@ -57,7 +58,8 @@ static double ask(const heddle_cost_query *query,
     if (!task)
         return 0;
     double seconds = answer(kernel->replay->recording, task, kernel->replay->stand_ins[worker.gpu + 1]);
-    return seconds < 0 && (task == kernel->combining || task->outcome != OUTCOME_DONE) ? 0 : seconds;
+    bool had_not_ended = kernel->replay->recording->sched && !step_has_run(task); /* When the trace was saved. */
+    return seconds < 0 && (task == kernel->combining || task->outcome != OUTCOME_DONE || had_not_ended) ? 0 : seconds;
 }
 
 static double cost(const heddle_cost_query *query)
@@ -157,6 +159,20 @@ static heddle_kernel *reduction_kernel(const struct replay *replay, int index)
     return replay->kernels[index == NO_INDEX ? replay->recording->kernels.count : index].handle;
 }
 
+/* A GPU that the machine lacks is counted round. */
+static int gpu_for(const struct replay *replay, int device)
+{
+    return device > 0 && replay->gpus > 0 ? (device - 1) % replay->gpus : HEDDLE_HOST;
+}
+
+static heddle_status create_groups(struct replay *replay)
+{
+    heddle_status status = HEDDLE_OK;
+    for (int i = 1; !status && i <= replay->recording->group_count; i++)
+        status = heddle_group_create(replay->runtime, &replay->groups[i]);
+    return status;
+}
+
 static heddle_status create_data(struct replay *replay)
 {
     heddle_status status = HEDDLE_OK;
@@ -175,7 +191,7 @@ static heddle_status create_data(struct replay *replay)
         } else {
             view.ptr = (void *)address;
             address += data->rows * data->columns * data->element_size;
-            status = heddle_data_register(replay->runtime, &view, handle);
+            status = heddle_data_register_on(replay->runtime, gpu_for(replay, data->home), &view, handle);
         }
         if (!status)
             status = heddle_data_set_reduction(*handle, reduction_kernel(replay, data->identity),
@@ -200,7 +216,7 @@ static void look_ahead(struct replay *replay)
         if (step_has_run(step) && step->is_internal)
             replay->kernels[step->kernel].combining = step;
         else if (step_has_run(step))
-            replay->ends[end_count++] = step->end;
+            replay->ends[end_count++] = fmax(step->end, step->released);
     }
     qsort(replay->ends, end_count, sizeof *replay->ends, compare_times);
 }
@@ -226,8 +242,10 @@ static heddle_status submit(struct replay *replay, const struct step *step, stru
         struct recorded_access access = recording->accesses.items[step->accesses.first + i];
         args[i] = (heddle_access){replay->data[access.data], access.mode};
     }
-    for (uint32_t i = 0; i < step->after.count; i++)
-        replay->after[i] = replay->calls[recording->after.items[step->after.first + i]].task;
+    size_t after_count = 0;
+    RANGE_EACH (const int, before, recording->after, step->after)
+        if (replay->calls[*before].task) /* One that ran in its caller is over. */
+            replay->after[after_count++] = replay->calls[*before].task;
     heddle_device device = step->device;
     if (!recording->sched && !(step->fits & 1 && step->fits > 1)) /* In a trace, it speaks of the recorded machine. */
         device = step->fits & 1 ? HEDDLE_CPU : HEDDLE_GPU;
@@ -240,9 +258,10 @@ static heddle_status submit(struct replay *replay, const struct step *step, stru
                                              .device = device,
                                              .worker = pinned_worker(replay, step->pinned),
                                              .after = replay->after,
-                                             .after_count = step->after.count,
+                                             .after_count = after_count,
                                              .scratch = step->scratch,
-                                             .work = step->work},
+                                             .work = step->work,
+                                             .group = replay->groups[step->group]},
                          call->is_awaited ? &call->task : NULL);
 }
 
@@ -257,13 +276,33 @@ static heddle_status wait_for(struct replay *replay, int target)
         return heddle_wait_all(replay->runtime);
     const struct step *step = &replay->recording->steps.items[target];
     if (step->kind == STEP_TASK)
-        return heddle_task_wait(replay->calls[target].task);
+        return step->is_in_caller ? HEDDLE_OK : heddle_task_wait(replay->calls[target].task);
     if (step->kind == STEP_ACQUIRE)
         return replay->calls[target].hold ? heddle_hold_wait_for(replay->calls[target].hold, HEDDLE_FOREVER)
                                           : HEDDLE_OK;
     bool is_first = replay->calls[target].is_awaited;
     replay->calls[target].is_awaited = false;
     return step->kind == STEP_UNREGISTER && is_first ? heddle_data_unregister(data_of(replay, step)) : HEDDLE_OK;
+}
+
+/* To the runtime, a task that runs in its caller is the program holding the data on the host for that long. */
+static heddle_status run_in_caller(struct replay *replay, const struct step *step)
+{
+    const struct recording *recording = replay->recording;
+    heddle_hold *holds[step->accesses.count + 1];
+    heddle_status status = HEDDLE_OK;
+    RANGE_EACH (const int, before, recording->after, step->after)
+        status = status ? status : wait_for(replay, *before);
+    size_t count = 0;
+    RANGE_EACH (const struct recorded_access, access, recording->accesses, step->accesses)
+        if (!status && !(status = heddle_data_acquire_async(
+                             replay->data[access->data], access->mode & HEDDLE_READ_WRITE, NULL, NULL, &holds[count])))
+            status = heddle_hold_wait(holds[count++]);
+    if (!status)
+        status = heddle_simulate_idle(replay->runtime, fmin(fmax(step->measured, 0), HEDDLE_MAX_DURATION));
+    while (count > 0)
+        heddle_hold_release(holds[--count]);
+    return status;
 }
 
 static heddle_status release(struct call *acquire)
@@ -282,10 +321,10 @@ static void release_all(struct replay *replay)
 
 static heddle_status make_call(struct replay *replay, const struct step *step, struct call *call)
 {
-    int gpu = step->target > 0 && replay->gpus > 0 ? (step->target - 1) % replay->gpus : HEDDLE_HOST;
+    int gpu = gpu_for(replay, step->target);
     switch (step->kind) {
     case STEP_TASK:
-        return submit(replay, step, call);
+        return step->is_in_caller ? run_in_caller(replay, step) : submit(replay, step, call);
     case STEP_ACQUIRE:
         return heddle_data_acquire_async(data_of(replay, step),
                                          replay->recording->accesses.items[step->accesses.first].mode, NULL, NULL,
@@ -301,7 +340,7 @@ static heddle_status make_call(struct replay *replay, const struct step *step, s
     case STEP_RELEASE:
         return release(&replay->calls[step->target]);
     default:
-        return wait_for(replay, step->target);
+        return step->group ? heddle_group_wait(replay->groups[step->group]) : wait_for(replay, step->target);
     }
 }
 
@@ -345,9 +384,11 @@ static heddle_status take_step(struct replay *replay, const struct step *step, s
 
     heddle_status status = make_call(replay, step, call);
     replay->submitted += step_has_run(step);
-    if (step->kind == STEP_WAIT) {
+    if (step->kind == STEP_WAIT || step->is_in_caller) {
         read_stopwatches(replay, step->end, true);
-        replay->is_working &= step->target != NO_INDEX && (step->end < 0 || replay->ended < replay->submitted);
+        bool is_for_all = step->target == NO_INDEX && !step->group;
+        if (step->kind == STEP_WAIT)
+            replay->is_working &= !is_for_all && (step->end < 0 || replay->ended < replay->submitted);
         replay->lag = heddle_now(replay->runtime) - replay->recorded.last;
     }
     return status;
@@ -372,7 +413,8 @@ static bool play(struct replay *replay, const struct replay_options *options)
 {
     const struct recording *recording = replay->recording;
     look_ahead(replay);
-    if (start(replay, options) || create_kernels(replay, options->hides_costs) || create_data(replay))
+    if (start(replay, options) || create_kernels(replay, options->hides_costs) || create_groups(replay) ||
+        create_data(replay))
         return complain(false, "%s", heddle_error());
     for (int i = 0; i < recording->steps.count; i++)
         if (!recording->steps.items[i].is_internal && take_step(replay, &recording->steps.items[i], &replay->calls[i]))
@@ -399,13 +441,15 @@ bool replay(const struct recording *recording, const struct replay_options *opti
     struct replay replay = {.recording = recording,
                             .kernels = calloc((size_t)recording->kernels.count + 1, sizeof(struct replayed_kernel)),
                             .data = calloc((size_t)recording->data.count + 1, sizeof(heddle_data *)),
+                            .groups = calloc((size_t)recording->group_count + 1, sizeof(heddle_group *)),
                             .calls = calloc((size_t)recording->steps.count + 1, sizeof(struct call)),
                             .after = calloc((size_t)recording->after.count + 1, sizeof(heddle_task *)),
                             .ends = calloc((size_t)recording->steps.count + 1, sizeof(double)),
                             .links = calloc((size_t)recording->links.count + 1, sizeof(heddle_simulated_link))};
-    bool has_played = replay.kernels && replay.data && replay.calls && replay.after && replay.ends && replay.links
-                          ? play(&replay, options)
-                          : complain(false, "there is no memory to replay the graph; free some");
+    bool has_played =
+        replay.kernels && replay.data && replay.groups && replay.calls && replay.after && replay.ends && replay.links
+            ? play(&replay, options)
+            : complain(false, "there is no memory to replay the graph; free some");
     *result = (struct replay_result){replay.simulated.span, replay.recorded.span, count_traffic(&replay),
                                      replay.phases,         replay.cpus,          replay.gpus};
     if (replay.runtime)
@@ -415,6 +459,7 @@ bool replay(const struct recording *recording, const struct replay_options *opti
     free(replay.ends);
     free(replay.kernels);
     free((void *)replay.data);
+    free((void *)replay.groups);
     free(replay.calls);
     free((void *)replay.after);
     return has_played;
