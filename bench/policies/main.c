@@ -73,7 +73,8 @@ static heddle_runtime *start(const struct machine *machine, const char *policy)
         for (int to = HEDDLE_HOST; to < (int)simulation.gpu_count; to++) {
             double bandwidth = from == HEDDLE_HOST || to == HEDDLE_HOST ? machine->host_link : machine->peer_link;
             if (from != to && bandwidth > 0)
-                links[simulation.link_count++] = (heddle_simulated_link){from, to, 10e-6, bandwidth};
+                links[simulation.link_count++] =
+                    (heddle_simulated_link){.from = from, .to = to, .latency = 10e-6, .bandwidth = bandwidth};
         }
     heddle_runtime *runtime;
     check(heddle_simulate_start(

@@ -9,25 +9,37 @@
 
 #include <heddle/cuda.h>
 
+/* An array of the caller's, whose elements have the size that it was compiled with. */
+struct handed {
+    const heddle_access *first;
+    size_t size;
+};
+
+static heddle_access handed_at(struct handed args, size_t index)
+{
+    return *(const heddle_access *)((const char *)args.first + index * args.size);
+}
+
 /* With the order lock, which it keeps only on success. `home` is NULL if all the data is the host's, or empty, and
  * the stream's `identity` is set only on a real GPU. */
-static heddle_status check_and_lock(heddle_stream stream, const heddle_access *args, size_t count, struct gpu **home,
+static heddle_status check_and_lock(heddle_stream stream, struct handed args, size_t count, struct gpu **home,
                                     uint64_t *identity)
 {
     struct data *first;
-    heddle_status status = args ? data_lock(args[0].data, &first) : fail(HEDDLE_INVALID, "the arguments are NULL");
+    heddle_status status =
+        args.first ? data_lock(handed_at(args, 0).data, &first) : fail(HEDDLE_INVALID, "the arguments are NULL");
     if (status)
         return status;
     heddle_runtime *runtime = first->slot.runtime;
     const struct buffer *sample = NULL;
     status = recording_forbids(runtime, "a hand-off");
     for (size_t i = 0; !status && i < count; i++) {
-        const struct data *data = handle_slot(args[i].data);
-        if (!handle_is_of(args[i].data, runtime))
+        const struct data *data = handle_slot(handed_at(args, i).data);
+        if (!handle_is_of(handed_at(args, i).data, runtime))
             status = fail(HEDDLE_INVALID, "argument %zu of the hand-off is NULL, stale or another runtime's", i);
         else if (data->buffer->bytes > 0 && sample && data->buffer->home != sample->home)
             status = fail(HEDDLE_INVALID, "argument %zu of the hand-off has another home than those before it", i);
-        else if (!(status = operation_check_mode(data, args[i].mode)) && data->buffer->bytes > 0)
+        else if (!(status = operation_check_mode(data, handed_at(args, i).mode)) && data->buffer->bytes > 0)
             sample = data->buffer;
     }
     struct gpu *gpu = *home = sample ? sample->home : NULL;
@@ -45,9 +57,9 @@ static heddle_status check_and_lock(heddle_stream stream, const heddle_access *a
     return status;
 }
 
-static heddle_runtime *runtime_of(const heddle_access *args)
+static heddle_runtime *runtime_of(struct handed args)
 {
-    return ((struct slot *)handle_slot(args[0].data))->runtime;
+    return ((struct slot *)handle_slot(handed_at(args, 0).data))->runtime;
 }
 
 /* A stamp that ends with the work on the program's stream so far. A failure loses the GPU, and so fails the stamp.
@@ -70,8 +82,10 @@ static stamp mark_stream(struct gpu *gpu, struct driver_stream *programs, uint64
     return at;
 }
 
-heddle_status heddle_stream_hand_in(heddle_stream stream, const heddle_access *args, size_t count)
+heddle_status heddle_stream_hand_in_sized(heddle_stream stream, const heddle_access *given, size_t count,
+                                          size_t access_size)
 {
+    const struct handed args = {given, access_size};
     struct gpu *home;
     uint64_t identity = 0;
     heddle_status status = count ? check_and_lock(stream, args, count, &home, &identity) : HEDDLE_OK;
@@ -80,10 +94,10 @@ heddle_status heddle_stream_hand_in(heddle_stream stream, const heddle_access *a
     struct agent agent = {.runtime = runtime_of(args)};
     stamp at = identity ? mark_stream(home, (struct driver_stream *)stream, identity) : 0;
     for (size_t i = 0; !status && i < count; i++) {
-        struct data *data = handle_slot(args[i].data);
+        struct data *data = handle_slot(handed_at(args, i).data);
         struct request request = {.desc = &(heddle_task_desc){HEDDLE_PARAMS(at)}};
-        if (data->buffer->home &&
-            !(reductions_close(&agent, data) && operation_append(&agent, OP_HAND_IN, data, args[i].mode, request)))
+        if (data->buffer->home && !(reductions_close(&agent, data) &&
+                                    operation_append(&agent, OP_HAND_IN, data, handed_at(args, i).mode, request)))
             status = fail_no_memory("a hand-off");
     }
     return order_leave(&agent, status);
@@ -132,16 +146,17 @@ static heddle_status take_turn(heddle_access arg, const struct gpu *home)
 }
 
 /* The stagers' lanes were waited for on the host, and a stream need not wait for itself. */
-static void hold_behind_tasks(struct driver_stream *programs, uint64_t identity, const heddle_access *args,
-                              size_t count, struct gpu *gpu)
+static void hold_behind_tasks(struct driver_stream *programs, uint64_t identity, struct handed args, size_t count,
+                              struct gpu *gpu)
 {
     uint64_t last[LANE_STAGED_IN] = {0}, room[LANES], waited;
     lock_take(&gpu->runtime->residency);
-    for (const heddle_access *arg = args; arg < args + count; arg++) {
-        const struct data *data = handle_slot(arg->data);
-        if (!handle_is_live(arg->data) || !data->buffer->home)
+    for (size_t i = 0; i < count; i++) {
+        heddle_access arg = handed_at(args, i);
+        const struct data *data = handle_slot(arg.data);
+        if (!handle_is_live(arg.data) || !data->buffer->home)
             continue;
-        const uint64_t *numbers = lodging_hazards(data, gpu, arg->mode & HEDDLE_WRITE, room);
+        const uint64_t *numbers = lodging_hazards(data, gpu, arg.mode & HEDDLE_WRITE, room);
         for (int lane = 0; lane < LANE_STAGED_IN; lane++)
             last[lane] = numbers[lane] > last[lane] ? numbers[lane] : last[lane];
     }
@@ -159,8 +174,10 @@ static heddle_status hand_out_on_host(heddle_access arg)
     return status ? status : heddle_data_release(arg.data);
 }
 
-heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *args, size_t count)
+heddle_status heddle_stream_hand_out_sized(heddle_stream stream, const heddle_access *given, size_t count,
+                                           size_t access_size)
 {
+    const struct handed args = {given, access_size};
     struct gpu *home;
     uint64_t identity = 0;
     heddle_status status = count ? check_and_lock(stream, args, count, &home, &identity) : HEDDLE_OK;
@@ -172,7 +189,7 @@ heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *
         worker_nudge(home->worker);
     }
     for (size_t i = 0; !status && i < count; i++)
-        status = home ? take_turn(args[i], home) : hand_out_on_host(args[i]);
+        status = home ? take_turn(handed_at(args, i), home) : hand_out_on_host(handed_at(args, i));
     if (!home)
         return status;
     atomic_fetch_sub(&home->handing_out, 1);

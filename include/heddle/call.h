@@ -32,7 +32,7 @@ typedef enum heddle_value_kind {
 } heddle_value_kind;
 
 /** An integer converts to any number type that can hold it, and 0 to a pointer; a real to float and double; a pointer
- *  to pointers and to 64-bit integers. */
+ *  to pointers and to 64-bit integers. Later versions may add kinds; its size is fixed. */
 typedef struct heddle_value {
     heddle_value_kind kind;
     union {

@@ -41,15 +41,26 @@ HEDDLE_API int heddle_cuda_fail_if(heddle_job *job, const int *code);
  * mode is READ, WRITE or READ_WRITE, and says what the stream's work does with the data. Where the data's home is the
  * host or a virtual GPU, the calling thread stands in for the stream. */
 
+HEDDLE_API heddle_status heddle_stream_hand_in_sized(heddle_stream stream, const heddle_access *args, size_t count,
+                                                     size_t access_size);
+HEDDLE_API heddle_status heddle_stream_hand_out_sized(heddle_stream stream, const heddle_access *args, size_t count,
+                                                      size_t access_size);
+
 /** Tasks submitted from now on that use the data come after the work enqueued on @p stream so far. Does not wait. */
-HEDDLE_API heddle_status heddle_stream_hand_in(heddle_stream stream, const heddle_access *args, size_t count);
+static inline heddle_status heddle_stream_hand_in(heddle_stream stream, const heddle_access *args, size_t count)
+{
+    return heddle_stream_hand_in_sized(stream, args, count, sizeof *args);
+}
 
 /** Work enqueued on @p stream from now on comes after the tasks submitted so far that use the data, and finds its value
  *  at home. Hand the data in again before the next task that uses it. This waits until the GPU has been given those
  *  tasks, and so for any on CPUs before them, but not until it has run them. It reports the failures known by then.
  *  If a whole buffer goes out for writing and is then unregistered without waiting, its memory is the stream's at once.
  */
-HEDDLE_API heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *args, size_t count);
+static inline heddle_status heddle_stream_hand_out(heddle_stream stream, const heddle_access *args, size_t count)
+{
+    return heddle_stream_hand_out_sized(stream, args, count, sizeof *args);
+}
 
 #ifdef __cplusplus
 }

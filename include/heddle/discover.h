@@ -72,6 +72,7 @@ typedef bool (*heddle_filter_function)(const heddle_host *host, const heddle_hos
 typedef struct heddle_filter {
     heddle_filter_function keep;
     void *argument;
+    void *reserved[2];
 } heddle_filter;
 
 /** Keeps the hosts of the session whose name is @p argument. NULL and "" keep all. */

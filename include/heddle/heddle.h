@@ -265,7 +265,7 @@ static inline heddle_status heddle_link_describe(heddle_runtime *runtime, int fr
 typedef struct heddle_view {
     void *ptr;
     size_t rows;         /**< 0 makes an empty buffer, which is legal and serves as a token. */
-    size_t columns;      /**< Default: 1. */
+    size_t columns;      /**< Default: 1. So for a block with no columns, set `rows` to 0. */
     size_t stride;       /**< In elements. Default: `rows`. A kernel must read it from its own view. */
     size_t element_size; /**< In bytes. */
 } heddle_view;

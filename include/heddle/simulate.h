@@ -27,6 +27,7 @@ typedef struct heddle_simulated_gpu {
 typedef struct heddle_simulated_link {
     int from, to;
     double latency, bandwidth; /**< In seconds, and bytes per second. */
+    uint64_t reserved[2];
 } heddle_simulated_link;
 
 typedef struct heddle_simulation_desc {

@@ -134,20 +134,23 @@ static const heddle_host *filter_example(const heddle_filter *filters, size_t co
 
 TEST(each_filter_drops_its_own_kind)
 {
-    assert_string_equal(filter_example(&(heddle_filter){heddle_filter_session, "vm"}, 1)->name, "guest");
-    assert_null(filter_example(&(heddle_filter){heddle_filter_session, "other"}, 1));
-    assert_int_equal(filter_example(&(heddle_filter){heddle_filter_session, ""}, 1)->gpu_count, 6);
+    assert_string_equal(filter_example(&(heddle_filter){.keep = heddle_filter_session, .argument = "vm"}, 1)->name,
+                        "guest");
+    assert_null(filter_example(&(heddle_filter){.keep = heddle_filter_session, .argument = "other"}, 1));
+    assert_int_equal(filter_example(&(heddle_filter){.keep = heddle_filter_session, .argument = ""}, 1)->gpu_count, 6);
 
-    const heddle_host *ada = filter_example(&(heddle_filter){heddle_filter_duplicate, NULL}, 1);
+    const heddle_host *ada = filter_example(&(heddle_filter){.keep = heddle_filter_duplicate, .argument = NULL}, 1);
     assert_true(ada->gpu_count == 5 && ada->gpus[3]->flags == 9 && strcmp(ada->gpus[4]->type, "WGL") == 0);
-    ada = filter_example(&(heddle_filter){heddle_filter_mirror, NULL}, 1);
+    ada = filter_example(&(heddle_filter){.keep = heddle_filter_mirror, .argument = NULL}, 1);
     assert_true(ada->gpu_count == 5 && strcmp(ada->gpus[4]->type, "GLX") == 0);
 
-    assert_int_equal(filter_example(&(heddle_filter){heddle_filter_needs, NULL}, 1)->gpu_count, 3);
+    assert_int_equal(filter_example(&(heddle_filter){.keep = heddle_filter_needs, .argument = NULL}, 1)->gpu_count, 3);
     heddle_needs needs[] = {{.sm = 75}, {.sm = 80}, {.memory = 16000000001}, {.sm = 100}, {.device = HEDDLE_CPU}};
     size_t kept[] = {3, 2, 2, 0, 0};
     for (size_t i = 0; i < sizeof kept / sizeof *kept; i++)
-        assert_int_equal(filter_example(&(heddle_filter){heddle_filter_needs, &needs[i]}, 1)->gpu_count, kept[i]);
+        assert_int_equal(
+            filter_example(&(heddle_filter){.keep = heddle_filter_needs, .argument = &needs[i]}, 1)->gpu_count,
+            kept[i]);
 }
 
 static bool keep_first_gpu(const heddle_host *host, const heddle_host_gpu *gpu, void *asked)
@@ -159,7 +162,9 @@ static bool keep_first_gpu(const heddle_host *host, const heddle_host_gpu *gpu, 
 TEST(filters_chain)
 {
     int asked = 0;
-    heddle_filter chain[] = {{heddle_filter_session, "default"}, {heddle_filter_needs, NULL}, {keep_first_gpu, &asked}};
+    heddle_filter chain[] = {{.keep = heddle_filter_session, .argument = "default"},
+                             {.keep = heddle_filter_needs, .argument = NULL},
+                             {.keep = keep_first_gpu, .argument = &asked}};
     assert_int_equal(filter_example(chain, 3)->gpu_count, 1);
     assert_int_equal(heddle_cluster_host_count(cluster), 1);
     assert_int_equal(asked, 1 + 3);

@@ -6,7 +6,8 @@
 int main(void)
 {
     heddle_needs needs = {.sm = 80};
-    heddle_filter chain[] = {{heddle_filter_duplicate, NULL}, {heddle_filter_needs, &needs}};
+    heddle_filter chain[] = {{.keep = heddle_filter_duplicate, .argument = NULL},
+                             {.keep = heddle_filter_needs, .argument = &needs}};
     heddle_discover_desc desc = {.file = "hosts.json", .filters = chain, .filter_count = 2};
     heddle_cluster *cluster;
     check(heddle_discover(&desc, &cluster));

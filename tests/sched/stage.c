@@ -46,8 +46,10 @@ void stage_open(const struct stage *stage)
     heddle_simulated_link links[2 * STAGE_GPUS];
     heddle_simulation_desc simulation = {.gpus = stage->gpus, .links = links, .duration = real};
     for (int gpu = 0; gpu < STAGE_GPUS && stage->gpus[gpu].memory; gpu++, simulation.gpu_count++) {
-        links[simulation.link_count++] = (heddle_simulated_link){HEDDLE_HOST, gpu, 10e-6, 44e9};
-        links[simulation.link_count++] = (heddle_simulated_link){gpu, HEDDLE_HOST, 10e-6, 44e9};
+        links[simulation.link_count++] =
+            (heddle_simulated_link){.from = HEDDLE_HOST, .to = gpu, .latency = 10e-6, .bandwidth = 44e9};
+        links[simulation.link_count++] =
+            (heddle_simulated_link){.from = gpu, .to = HEDDLE_HOST, .latency = 10e-6, .bandwidth = 44e9};
     }
     OK(heddle_simulate_start(&(heddle_config){.cpus = stage->cpus ? stage->cpus : HEDDLE_NONE,
                                               .gpus = STAGE_GPUS,

@@ -18,8 +18,10 @@
         NULL))
 
 static const heddle_simulated_gpu gpus[] = {{.memory = 3 * GB, .speed = 10}, {.memory = 3 * GB, .speed = 10}};
-static const heddle_simulated_link links[] = {
-    {HEDDLE_HOST, 0, 0.5, 1e9}, {0, HEDDLE_HOST, 0, 0.5e9}, {HEDDLE_HOST, 1, 0, 1e9}, {0, 1, 0, 10e9}};
+static const heddle_simulated_link links[] = {{.from = HEDDLE_HOST, .to = 0, .latency = 0.5, .bandwidth = 1e9},
+                                              {.from = 0, .to = HEDDLE_HOST, .latency = 0, .bandwidth = 0.5e9},
+                                              {.from = HEDDLE_HOST, .to = 1, .latency = 0, .bandwidth = 1e9},
+                                              {.from = 0, .to = 1, .latency = 0, .bandwidth = 10e9}};
 
 static heddle_runtime *runtime;
 static heddle_kernel *kernel;
@@ -278,7 +280,10 @@ static void bad_descriptions_are_refused(void **state)
         {.gpus = &(heddle_simulated_gpu){0}, .gpu_count = 1},
         {.gpus = &(heddle_simulated_gpu){.memory = GB, .speed = NAN}, .gpu_count = 1},
         {.gpus = gpus, .gpu_count = 1, .links = links, .link_count = 3},
-        {.gpus = gpus, .gpu_count = 1, .links = &(heddle_simulated_link){HEDDLE_HOST, 0, 0, 0}, .link_count = 1},
+        {.gpus = gpus,
+         .gpu_count = 1,
+         .links = &(heddle_simulated_link){.from = HEDDLE_HOST, .to = 0, .latency = 0, .bandwidth = 0},
+         .link_count = 1},
         {.cpus = -7}};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
         assert_int_equal(heddle_simulate_start(NULL, &bad[i], &runtime), HEDDLE_INVALID);

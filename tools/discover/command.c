@@ -87,10 +87,10 @@ static int execute(const struct command *command, int argc, char **argv)
         return EXIT_USAGE;
     heddle_needs *needs = &request.needs.lease.needs;
     bool has_needs = needs->sm || needs->memory;
-    const heddle_filter filters[] = {{heddle_filter_session, request.session},
-                                     {heddle_filter_duplicate, NULL},
-                                     {heddle_filter_mirror, NULL},
-                                     {heddle_filter_needs, needs}};
+    const heddle_filter filters[] = {{.keep = heddle_filter_session, .argument = request.session},
+                                     {.keep = heddle_filter_duplicate, .argument = NULL},
+                                     {.keep = heddle_filter_mirror, .argument = NULL},
+                                     {.keep = heddle_filter_needs, .argument = needs}};
     request.desc.filters = filters;
     request.desc.filter_count = has_needs || request.slurm_files ? 4 : 3;
 

@@ -27,8 +27,9 @@ bool cluster_is_allocation(const struct cluster_choice *choice)
 
 static heddle_status discover(unsigned modules, const char *file, const char *session, heddle_cluster **cluster)
 {
-    const heddle_filter filters[] = {
-        {heddle_filter_session, (void *)session}, {heddle_filter_needs, NULL}, {heddle_filter_duplicate, NULL}};
+    const heddle_filter filters[] = {{.keep = heddle_filter_session, .argument = (void *)session},
+                                     {.keep = heddle_filter_needs, .argument = NULL},
+                                     {.keep = heddle_filter_duplicate, .argument = NULL}};
     *cluster = NULL;
     return heddle_discover(&(heddle_discover_desc){modules, file, filters, sizeof filters / sizeof *filters, 0},
                            cluster);

@@ -109,8 +109,10 @@ static heddle_status start(struct replay *replay, const struct replay_options *o
     }
     ARRAY_EACH (const struct recorded_link, link, recording->links)
         if (link->bandwidth > 0)
-            replay->links[simulation.link_count++] =
-                (heddle_simulated_link){link->from - 1, link->to - 1, fmax(link->latency, 0), link->bandwidth};
+            replay->links[simulation.link_count++] = (heddle_simulated_link){.from = link->from - 1,
+                                                                             .to = link->to - 1,
+                                                                             .latency = fmax(link->latency, 0),
+                                                                             .bandwidth = link->bandwidth};
     heddle_status status = heddle_simulate_start(&(heddle_config){.machine = options->machine,
                                                                   .sched = options->sched,
                                                                   .gpu_budgets = budgets,
