@@ -36,6 +36,9 @@ add_rig_test(suite SOURCES ${suite} LINK heddle::heddle RIGS ${rigs})
 if(TARGET heddle_command)
     add_dependencies(test-suite heddle_command) # It reads back a trace.
 endif()
+if(HEDDLE_SANITIZE STREQUAL "thread") # It is slow, and these rigs have no thread that the others lack.
+    list(REMOVE_ITEM rigs sim1 sim-only)
+endif()
 add_rig_test(random SOURCES random/main.c LINK test_scripts heddle::heddle RIGS ${rigs})
 add_rig_test(sweeps SOURCES random/sweeps.c random/allocator.c LINK test_scripts heddle_objects RIGS cpu sim2)
 add_rig_test(scale SOURCES scale/main.c LINK heddle::heddle RIGS cpu sim1)
