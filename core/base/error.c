@@ -9,10 +9,11 @@ static _Thread_local int kernel_code, explained_code;
 
 int heddle_fail(int code, const char *format, ...)
 {
-    char text[ERROR_SIZE];
+    char text[ERROR_SIZE] = "";
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format ? format : "", arguments);
+    if (format)
+        vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     memcpy(message, text, strlen(text) + 1);
     return kernel_code = explained_code = code;
