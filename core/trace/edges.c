@@ -23,6 +23,7 @@ struct finder {
     int *vertex_of_step;
     ARRAY(int) awaited;           /* By the step at hand, maybe with repeats. */
     ARRAY(ptrdiff_t) overlapping; /* Handles. */
+    bool only_flows;
     bool has_failed;
 };
 
@@ -80,7 +81,7 @@ static void await_users(struct finder *finder, struct handle *handle, heddle_mod
     for (int i = 0; i < finder->overlapping.count; i++) {
         struct handle *other = &finder->handles[finder->overlapping.items[i]];
         int vertex = is_shared(mode) && other->mode == mode ? other->before : join_users(finder, other);
-        if (vertex != NO_INDEX && vertex >= handle->last_writer)
+        if (vertex != NO_INDEX && vertex >= handle->last_writer && !(finder->only_flows && mode == HEDDLE_WRITE))
             finder->has_failed |= !ARRAY_ADD(finder->awaited, vertex);
         if (!is_shared(mode) && other != handle && box_contains(&handle->place.box, &other->place.box)) {
             boxes_remove(&finder->handles[handle->buffer].tree,
@@ -131,13 +132,15 @@ static void add_step(struct finder *finder, const struct recording *recording, i
     int vertex = finder->vertex_of_step[index] =
         add_vertex(finder, index, finder->awaited.items, finder->awaited.count);
     RANGE_EACH (struct recorded_access, access, recording->accesses, step->accesses)
-        add_user(finder, &finder->handles[access->data], order_mode(access), vertex);
+        if (!finder->only_flows || order_mode(access) != HEDDLE_READ)
+            add_user(finder, &finder->handles[access->data], order_mode(access), vertex);
 }
 
-bool edges_find(const struct recording *recording, struct edges *edges)
+static bool find(const struct recording *recording, bool only_flows, struct edges *edges)
 {
     *edges = (struct edges){0};
     struct finder finder = {.edges = edges,
+                            .only_flows = only_flows,
                             .handles = calloc((size_t)recording->data.count + 1, sizeof(struct handle)),
                             .vertex_of_step = calloc((size_t)recording->steps.count + 1, sizeof(int))};
     if (finder.handles && finder.vertex_of_step) {
@@ -155,6 +158,16 @@ bool edges_find(const struct recording *recording, struct edges *edges)
     free(finder.awaited.items);
     free(finder.overlapping.items);
     return !finder.has_failed;
+}
+
+bool edges_find(const struct recording *recording, struct edges *edges)
+{
+    return find(recording, false, edges);
+}
+
+bool edges_find_flows(const struct recording *recording, struct edges *edges)
+{
+    return find(recording, true, edges);
 }
 
 void edges_free(struct edges *edges)

@@ -18,6 +18,10 @@ struct edges {
 
 /* False without memory. Call edges_free() either way. */
 bool edges_find(const struct recording *recording, struct edges *edges);
+
+/* The same, but a step waits only for those whose values it uses. */
+bool edges_find_flows(const struct recording *recording, struct edges *edges);
+
 void edges_free(struct edges *edges);
 
 #endif

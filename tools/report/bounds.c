@@ -38,14 +38,14 @@ struct reach {
 };
 
 /* Fills `reaches`, and returns the vertex where the longest path ends, or NO_INDEX. */
-static int find_paths(const struct analysis *analysis, double (*time)(const struct analysis *, const struct step *),
-                      struct reach *reaches)
+static int find_paths(const struct analysis *analysis, const struct edges *edges,
+                      double (*time)(const struct analysis *, const struct step *), struct reach *reaches)
 {
     int last = NO_INDEX;
-    for (int i = 0; i < analysis->edges.vertices.count; i++) {
-        const struct vertex *vertex = &analysis->edges.vertices.items[i];
+    for (int i = 0; i < edges->vertices.count; i++) {
+        const struct vertex *vertex = &edges->vertices.items[i];
         reaches[i] = (struct reach){0, NO_INDEX};
-        RANGE_EACH (int, before, analysis->edges.predecessors, vertex->predecessors)
+        RANGE_EACH (int, before, edges->predecessors, vertex->predecessors)
             if (reaches[*before].seconds >= reaches[i].seconds)
                 reaches[i] = (struct reach){reaches[*before].seconds, *before};
         if (vertex->step != NO_INDEX)
@@ -144,6 +144,24 @@ static bool find_work_bound(struct analysis *analysis)
     return true;
 }
 
+/* With two GPUs, a writer need not wait for earlier users that have a copy of their own on the other. */
+static bool find_path_bound(struct analysis *analysis)
+{
+    const struct recording *recording = analysis->recording;
+    bool may_overtake = recording->gpu_count > 1 || recording->workers.count == 0;
+    struct edges flows = {0};
+    const struct edges *edges = may_overtake ? &flows : &analysis->edges;
+    struct reach *reaches = !may_overtake || edges_find_flows(recording, &flows)
+                                ? calloc((size_t)edges->vertices.count, sizeof *reaches)
+                                : NULL;
+    bool has_room = reaches != NULL;
+    if (has_room)
+        analysis->path_bound = reaches[find_paths(analysis, edges, least_time, reaches)].seconds;
+    free(reaches);
+    edges_free(&flows);
+    return has_room;
+}
+
 bool analyse_bounds(struct analysis *analysis)
 {
     if (analysis->edges.vertices.count == 0)
@@ -151,10 +169,9 @@ bool analyse_bounds(struct analysis *analysis)
     struct reach *reaches = calloc((size_t)analysis->edges.vertices.count, sizeof *reaches);
     if (!reaches)
         return false;
-    analysis->path_bound = reaches[find_paths(analysis, least_time, reaches)].seconds;
-    int last = find_paths(analysis, taken_time, reaches);
+    int last = find_paths(analysis, &analysis->edges, taken_time, reaches);
     analysis->path_seconds = reaches[last].seconds;
     bool has_room = keep_path(analysis, reaches, last);
     free(reaches);
-    return has_room && find_work_bound(analysis);
+    return has_room && find_path_bound(analysis) && find_work_bound(analysis);
 }
