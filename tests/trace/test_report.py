@@ -89,7 +89,6 @@ class Reports(TraceCase):
         edges = [line.strip() for line in report("--dot", SEEDS / "graph.json").splitlines() if "->" in line]
         self.assertEqual(edges, ["0 -> 1;", "1 -> 2;"])
 
-<<<<<<< ours
     def test_time_outside_the_workers_is_not_blamed_on_scheduling(self) -> None:
         graph = [
             {"task": "read", "at": 0, "worker": 0, "start": 0, "end": "1s", "released": "5s"},
@@ -102,14 +101,13 @@ class Reports(TraceCase):
         self.assertEqual(rows[0], "4 tasks, 1 run by their callers, 1 not ended, run in 10 s")
         self.assertIn("cpus 1 2 20.0% 0.0% 0.0% 80.0% 0.0% Core", rows)
         self.assertIn("critical path: 10 s, through 3 tasks", rows)
-=======
+
     def test_with_two_gpus_only_the_flow_of_values_bounds_a_run(self) -> None:
         uses = ("write", 1), ("read", 2), ("read_write", 4), ("read", 8), ("write", 3)
         graph = [{"data": "a", "bytes": 8}, *({"task": "t", mode: "a", "cost": {"gpu": f"{time}s"}} for mode, time in uses)]
         for gpus, bound in (1, 18), (2, 1 + 4 + 8):
             self.trace.write_text(json.dumps({"workers": [{"device": 1 + i} for i in range(gpus)], "graph": graph}))
             self.assertEqual(json.loads(report(self.trace, "--json"))["lower_bound"]["dependencies"], bound)
->>>>>>> theirs
 
     def test_a_run_with_no_tasks(self) -> None:
         self.record(0)
