@@ -1,5 +1,6 @@
 /* `heddle calibrate`: measures the links, or reruns a program until the estimates of its tasks are stable. */
 #include "tools/commands.h"
+#include "tools/common/json.h"
 #include "tools/model/model.h"
 #include "tools/needs/needs.h"
 
@@ -54,7 +55,7 @@ static int print_links(heddle_runtime *runtime, bool is_json)
         }
     }
     if (is_json)
-        return print_document(json_pack("{so}", "links", links));
+        return output_json(json_pack("{so}", "links", links));
     json_decref(links);
     return EXIT_SUCCESS;
 }
@@ -155,7 +156,7 @@ static int print_result(const heddle_store *store, const struct request *request
     }
     json_t *result = json_pack("{si sb so}", "runs", progress.runs, "stable", is_stable, "estimates", estimates);
     if (request->is_json)
-        return print_document(result) == EXIT_SUCCESS && is_stable ? EXIT_SUCCESS : EXIT_FAILURE;
+        return output_json(result) == EXIT_SUCCESS && is_stable ? EXIT_SUCCESS : EXIT_FAILURE;
     json_decref(result);
     if (progress.empty > 0)
         puts("\nA kernel's first task on each device in a run is not counted, so a device with no samples needs more "

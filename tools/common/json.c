@@ -7,6 +7,14 @@
 
 enum { OUTPUT_VERSION = 1 };
 
+json_t *appended(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
 int output_json(json_t *object)
 {
     json_t *root = json_pack("{si}", "version", OUTPUT_VERSION);

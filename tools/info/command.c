@@ -1,14 +1,13 @@
 /* `heddle info`: the workers, memories and links of a runtime started with the current settings. */
 #include "core/base/units.h"
 #include "tools/commands.h"
+#include "tools/common/json.h"
 #include "tools/needs/needs.h"
 
 #include <heddle/heddle.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { JSON_VERSION = 1 };
 
 struct memory {
     const char *name;
@@ -155,24 +154,16 @@ static json_t *link_json(const struct link *link)
 static int print_json(const struct survey *survey)
 {
     json_t *workers = json_array(), *memories = json_array(), *links = json_array(), *warnings = json_array();
-    int failed = 0;
     for (int i = 0; i < survey->worker_count; i++)
-        failed |= json_array_append_new(workers, worker_json(survey, &survey->workers[i]));
+        workers = appended(workers, worker_json(survey, &survey->workers[i]));
     for (int i = 0; i < survey->memory_count; i++)
-        failed |= json_array_append_new(memories, memory_json(&survey->memories[i]));
+        memories = appended(memories, memory_json(&survey->memories[i]));
     for (int i = 0; i < survey->link_count; i++)
-        failed |= json_array_append_new(links, link_json(&survey->links[i]));
+        links = appended(links, link_json(&survey->links[i]));
     for (size_t i = 0; heddle_warning(survey->runtime, i) != NULL; i++)
-        failed |= json_array_append_new(warnings, json_string(heddle_warning(survey->runtime, i)));
-    json_t *root = json_pack("{si so so so so}", "version", JSON_VERSION, "workers", workers, "memories", memories,
-                             "links", links, "warnings", warnings);
-    char *text = failed ? NULL : json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-    json_decref(root);
-    if (text == NULL)
-        return complain(EXIT_FAILURE, "a name or a warning is not UTF-8, or memory ran out; try without --json");
-    puts(text);
-    free(text);
-    return EXIT_SUCCESS;
+        warnings = appended(warnings, json_string(heddle_warning(survey->runtime, i)));
+    return output_json(
+        json_pack("{so so so so}", "workers", workers, "memories", memories, "links", links, "warnings", warnings));
 }
 
 static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};

@@ -1,10 +1,11 @@
 /* `heddle map`: prints where a job's ranks would run. */
 #include "core/base/units.h"
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/json.h"
 #include "tools/map/mapped.h"
 
 #include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -46,13 +47,7 @@ static void print_table(const struct mapped *mapped)
            heddle_cluster_host_count(mapped->cluster), placement->traffic, placement->all_traffic);
 }
 
-static void append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) != 0)
-        out_of_memory();
-}
-
-static void print_json(const struct mapped *mapped)
+static int print_json(const struct mapped *mapped)
 {
     json_t *ranks = json_array();
     for (int rank = 0; rank < mapped->job.ranks; rank++) {
@@ -61,19 +56,14 @@ static void print_json(const struct mapped *mapped)
         json_t *gpus = json_array();
         for (int device = 0; device < HEDDLE_MAX_GPUS; device++)
             if (has_gpu(place, device))
-                append(gpus, json_integer(device));
-        append(ranks, json_pack("{si ss ss si si so}", "rank", rank, "group", group->name, "host",
-                                host_of_rank(mapped, rank)->name, "first_core", place->first_core, "cores",
-                                group->needs.cores, "gpus", gpus));
+                gpus = appended(gpus, json_integer(device));
+        ranks = appended(ranks, json_pack("{si ss ss si si so}", "rank", rank, "group", group->name, "host",
+                                          host_of_rank(mapped, rank)->name, "first_core", place->first_core, "cores",
+                                          group->needs.cores, "gpus", gpus));
     }
-    json_t *root =
-        json_pack("{si sf sf sb so}", "version", 1, "traffic_between_hosts", mapped->placement.traffic, "traffic",
-                  mapped->placement.all_traffic, "must_wait", mapped->placement.must_wait, "ranks", ranks);
-    if (!root)
-        out_of_memory();
-    json_dumpf(root, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(root);
+    return output_json(json_pack("{sf sf sb so}", "traffic_between_hosts", mapped->placement.traffic, "traffic",
+                                 mapped->placement.all_traffic, "must_wait", mapped->placement.must_wait, "ranks",
+                                 ranks));
 }
 
 static const struct option options[] = {CLUSTER_OPTIONS, {"json", no_argument, NULL, 'j'}, {0}};
@@ -88,8 +78,10 @@ static int execute(const struct command *command, int argc, char **argv)
         return refuse_word(command, argv[optind + 1]);
     struct mapped mapped;
     int status = mapped_make(argv + optind, &choice, &mapped);
-    if (status == EXIT_SUCCESS)
-        (as_json ? print_json : print_table)(&mapped);
+    if (status == EXIT_SUCCESS && as_json)
+        status = print_json(&mapped);
+    else if (status == EXIT_SUCCESS)
+        print_table(&mapped);
     mapped_free(&mapped);
     return status;
 }

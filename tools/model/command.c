@@ -1,5 +1,6 @@
 /* `heddle model`: lists, shows, plots and resets the stored performance models. */
 #include "tools/commands.h"
+#include "tools/common/json.h"
 #include "tools/model/model.h"
 
 #include <stdlib.h>
@@ -85,7 +86,7 @@ static int end_tables(const heddle_store *store)
 static int list(const heddle_store *store, const struct request *request)
 {
     if (request->is_json)
-        return print_document(json_pack("{so so}", "kernels", groups_json(store), "links", links_json(store)));
+        return output_json(json_pack("{so so}", "kernels", groups_json(store), "links", links_json(store)));
     if (heddle_store_estimate(store, 0))
         printf("%9s%8s%9s  %s\n", "estimates", "stable", "samples", "kernel");
     size_t index = 0;
@@ -98,7 +99,7 @@ static int list(const heddle_store *store, const struct request *request)
 static int show(const heddle_store *store, const struct request *request)
 {
     if (request->is_json)
-        return print_document(json_pack("{so so}", "estimates", estimates_json(store), "links", links_json(store)));
+        return output_json(json_pack("{so so}", "estimates", estimates_json(store), "links", links_json(store)));
     for (size_t i = 0; heddle_store_estimate(store, i); i++)
         print_estimate(heddle_store_estimate(store, i), i > 0 ? heddle_store_estimate(store, i - 1) : NULL);
     return end_tables(store);

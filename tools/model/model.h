@@ -27,12 +27,6 @@ void print_estimate(const heddle_estimate *estimate, const heddle_estimate *prev
 json_t *estimate_json(const heddle_estimate *estimate);
 json_t *stored_link_json(const heddle_stored_link *link);
 
-/* Appends `item`, or else frees the array. Either may be NULL, for want of memory. */
-json_t *appended(json_t *array, json_t *item);
-
-/* Prints and frees the object, with the format's version added. Returns an exit status. */
-int print_document(json_t *object);
-
 /* NULL after complaining. */
 heddle_store *open_store(const heddle_store_query *query);
 void print_store_warnings(const heddle_store *store);

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { JSON_VERSION = 1 };
-
 struct short_text seconds_text(double seconds)
 {
     static const char *const units[] = {"s", "ms", "us", "ns"};
@@ -80,24 +78,6 @@ json_t *stored_link_json(const heddle_stored_link *link)
     return json_pack("{ss ss ss sb so so si sf}", "from", link->from, "to", link->to, "tag", link->tag, "virtual",
                      link->is_virtual, "bandwidth", real_or_null(link->bandwidth), "latency",
                      real_or_null(link->latency), "samples", link->samples, "updated", link->updated);
-}
-
-json_t *appended(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-int print_document(json_t *object)
-{
-    json_t *root = json_pack("{si}", "version", JSON_VERSION);
-    bool is_whole = json_object_update_new(root, object) == 0;
-    if (is_whole && json_dumpf(root, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) == 0)
-        putchar('\n');
-    json_decref(root);
-    return is_whole ? EXIT_SUCCESS : complain(EXIT_FAILURE, "memory ran out; try without --json");
 }
 
 heddle_store *open_store(const heddle_store_query *query)

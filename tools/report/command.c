@@ -18,20 +18,20 @@ static int write_report(const struct recording *recording, enum form form)
 {
     struct analysis analysis;
     bool has_room = analyse(recording, &analysis);
-    int error = 0;
+    int error = 0, status = EXIT_SUCCESS;
     if (has_room && form == AS_HTML) {
         struct output output = {.file = dup(STDOUT_FILENO)};
         has_room = report_html(&output, &analysis);
         error = output_close(&output);
     } else if (has_room && form == AS_JSON) {
-        has_room = report_json(stdout, &analysis);
+        status = report_json(&analysis);
     } else if (has_room) {
         (form == AS_DOT ? report_dot : report_text)(stdout, &analysis);
     }
     analysis_free(&analysis);
     if (!has_room)
         return complain(EXIT_FAILURE, "there is not enough memory for the report; trace a shorter run");
-    return error ? complain(EXIT_FAILURE, "cannot write the output: %s", strerror(error)) : EXIT_SUCCESS;
+    return error ? complain(EXIT_FAILURE, "cannot write the output: %s", strerror(error)) : status;
 }
 
 static int execute(const struct command *command, int argc, char **argv)

@@ -1,18 +1,8 @@
 /* The report as JSON, in seconds and bytes. */
+#include "tools/common/json.h"
 #include "tools/report/outputs.h"
 
 #include <jansson.h>
-
-enum { JSON_VERSION = 1 };
-
-/* Takes both, and gives NULL if either is. */
-static json_t *append(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
 
 static json_t *devices_json(const struct analysis *analysis)
 {
@@ -22,11 +12,11 @@ static json_t *devices_json(const struct analysis *analysis)
         const struct device_use *use = &analysis->devices[device];
         const struct recorded_worker *worker =
             &recording->workers.items[device ? recording->cpu_count + device - 1 : 0];
-        list = append(list, json_pack("{ss ss sb si si sf s{sf sf sf sf}}", "name", device_name(device).text, "model",
-                                      worker->model, "virtual", worker->is_virtual, "workers", use->workers, "tasks",
-                                      use->tasks, "busy", use->busy, "idle", "copies", use->idle[IDLE_COPIES],
-                                      "scheduling", use->idle[IDLE_SCHEDULING], "dependencies",
-                                      use->idle[IDLE_DEPENDENCIES], "no_tasks", use->idle[IDLE_NO_TASKS]));
+        list = appended(list, json_pack("{ss ss sb si si sf s{sf sf sf sf}}", "name", device_name(device).text, "model",
+                                        worker->model, "virtual", worker->is_virtual, "workers", use->workers, "tasks",
+                                        use->tasks, "busy", use->busy, "idle", "copies", use->idle[IDLE_COPIES],
+                                        "scheduling", use->idle[IDLE_SCHEDULING], "dependencies",
+                                        use->idle[IDLE_DEPENDENCIES], "no_tasks", use->idle[IDLE_NO_TASKS]));
     }
     return list;
 }
@@ -35,9 +25,9 @@ static json_t *links_json(const struct recording *recording)
 {
     json_t *list = json_array();
     ARRAY_EACH (struct recorded_link, link, recording->links)
-        list = append(list,
-                      json_pack("{ss ss sI sI}", "from", device_name(link->from).text, "to", device_name(link->to).text,
-                                "copies", (json_int_t)link->copies, "bytes", (json_int_t)link->bytes));
+        list = appended(list, json_pack("{ss ss sI sI}", "from", device_name(link->from).text, "to",
+                                        device_name(link->to).text, "copies", (json_int_t)link->copies, "bytes",
+                                        (json_int_t)link->bytes));
     return list;
 }
 
@@ -45,11 +35,11 @@ static json_t *path_json(const struct analysis *analysis)
 {
     json_t *calls = json_array(), *kernels = json_array();
     ARRAY_EACH (int, step, analysis->path)
-        calls = append(calls, json_integer(*step));
+        calls = appended(calls, json_integer(*step));
     ARRAY_EACH (struct path_share, share, analysis->path_shares)
         kernels =
-            append(kernels, json_pack("{ss si sf}", "kernel", analysis->recording->kernels.items[share->kernel].name,
-                                      "tasks", share->tasks, "seconds", share->seconds));
+            appended(kernels, json_pack("{ss si sf}", "kernel", analysis->recording->kernels.items[share->kernel].name,
+                                        "tasks", share->tasks, "seconds", share->seconds));
     return json_pack("{sf so so}", "seconds", analysis->path_seconds, "kernels", kernels, "calls", calls);
 }
 
@@ -62,27 +52,24 @@ static json_t *kernels_json(const struct analysis *analysis)
 {
     json_t *list = json_array();
     ARRAY_EACH (struct kernel_use, use, analysis->kernels)
-        list = append(list,
-                      json_pack("{ss ss si sf si so}", "kernel", analysis->recording->kernels.items[use->kernel].name,
-                                "device", device_name(use->device).text, "tasks", use->tasks, "seconds", use->seconds,
-                                "predicted", use->predictions, "median_error", error_json(use)));
+        list = appended(list,
+                        json_pack("{ss ss si sf si so}", "kernel", analysis->recording->kernels.items[use->kernel].name,
+                                  "device", device_name(use->device).text, "tasks", use->tasks, "seconds", use->seconds,
+                                  "predicted", use->predictions, "median_error", error_json(use)));
     return list;
 }
 
-bool report_json(FILE *stream, const struct analysis *analysis)
+int report_json(const struct analysis *analysis)
 {
     const struct recording *recording = analysis->recording;
     json_t *bound = json_pack("{sf sf sf}", "seconds", analysis_bound(analysis), "dependencies", analysis->path_bound,
                               "work", analysis->work_bound);
-    json_t *root = json_pack("{si ss? si si si sI so so so so so so si so}", "version", JSON_VERSION, "sched",
-                             recording->sched, "tasks", analysis->tasks, "failed", analysis->outcomes[OUTCOME_FAILED],
-                             "cancelled", analysis->outcomes[OUTCOME_CANCELLED], "lost", (json_int_t)recording->lost,
-                             "seconds", analysis->has_run ? json_real(analysis->end - analysis->start) : json_null(),
+    json_t *root = json_pack("{ss? si si si sI so so so so so so si so}", "sched", recording->sched, "tasks",
+                             analysis->tasks, "failed", analysis->outcomes[OUTCOME_FAILED], "cancelled",
+                             analysis->outcomes[OUTCOME_CANCELLED], "lost", (json_int_t)recording->lost, "seconds",
+                             analysis->has_run ? json_real(analysis->end - analysis->start) : json_null(),
                              "lower_bound", bound, "devices", devices_json(analysis), "links", links_json(recording),
                              "critical_path", path_json(analysis), "kernels", kernels_json(analysis), "predicted",
                              analysis->overall.predictions, "median_error", error_json(&analysis->overall));
-    bool is_done = root && (json_dumpf(root, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(7)) == 0 || ferror(stream));
-    json_decref(root);
-    fputc('\n', stream);
-    return is_done;
+    return output_json(root);
 }

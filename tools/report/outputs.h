@@ -6,7 +6,7 @@
 #include "tools/report/analysis.h"
 
 void report_text(FILE *stream, const struct analysis *analysis);
-bool report_json(FILE *stream, const struct analysis *analysis);
+int report_json(const struct analysis *analysis); /* To standard output. Returns the exit status. */
 void report_dot(FILE *stream, const struct analysis *analysis);
 bool report_html(struct output *output, const struct analysis *analysis);
 

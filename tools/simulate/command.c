@@ -4,13 +4,14 @@
 #include "core/base/units.h"
 #include "core/trace/text.h"
 #include "tools/commands.h"
+#include "tools/common/json.h"
 #include "tools/recording/read.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { JSON_VERSION = 1, MOST_POLICIES = 64 };
+enum { MOST_POLICIES = 64 };
 
 struct comparison {
     struct recording recording;
@@ -91,21 +92,12 @@ static int print_json(const struct comparison *comparison)
     const struct recording *recording = &comparison->recording;
     const struct replay_result *first = comparison->results;
     json_t *rows = json_array();
-    int failed = 0;
     for (size_t i = 0; i < comparison->count; i++)
-        failed |= json_array_append_new(rows, row_json(comparison->policies[i], first[i].simulated, first[i].traffic));
-    json_t *root = json_pack("{si si si sI so so}", "version", JSON_VERSION, "cpus", first->cpus, "gpus", first->gpus,
-                             "phases", (json_int_t)first->phases, "recorded",
-                             recording->sched ? row_json(recording->sched, first->recorded, recorded_traffic(recording))
-                                              : json_null(),
-                             "simulated", rows);
-    char *text = failed ? NULL : json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-    json_decref(root);
-    if (!text)
-        return complain(EXIT_FAILURE, "a policy's name is not UTF-8, or memory ran out; try without --json");
-    puts(text);
-    free(text);
-    return EXIT_SUCCESS;
+        rows = appended(rows, row_json(comparison->policies[i], first[i].simulated, first[i].traffic));
+    return output_json(json_pack(
+        "{si si sI so so}", "cpus", first->cpus, "gpus", first->gpus, "phases", (json_int_t)first->phases, "recorded",
+        recording->sched ? row_json(recording->sched, first->recorded, recorded_traffic(recording)) : json_null(),
+        "simulated", rows));
 }
 
 static int compare(struct comparison *comparison, const char *path)

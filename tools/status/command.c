@@ -1,6 +1,7 @@
 /* `heddle status`: the cards, who holds them, and who waits. */
 #include "core/base/units.h"
 #include "tools/commands.h"
+#include "tools/common/json.h"
 
 #include <heddle/lease.h>
 #include <jansson.h>
@@ -81,10 +82,8 @@ static json_t *claim_json(const heddle_claim *claim)
 {
     json_t *cards = json_array();
     for (int index = 0; index < HEDDLE_MAX_GPUS; index++)
-        if (claim->cards >> index & 1 && json_array_append_new(cards, json_integer(index)) != 0) {
-            json_decref(cards);
-            return NULL;
-        }
+        if (claim->cards >> index & 1)
+            cards = appended(cards, json_integer(index));
     return json_pack("{so, si, sI, sb, sb, si, so, sf, so}", "gpus", cards, "count", claim->count, "memory",
                      (json_int_t)claim->memory, "share", claim->share, "nested", claim->is_nested, "pid", claim->pid,
                      "user", text_json(user_name(claim->uid)), "seconds", claim->seconds, "name",
@@ -95,20 +94,12 @@ static int print_json(const heddle_inventory *inventory)
 {
     const heddle_card *card = NULL;
     const heddle_claim *claim = NULL;
-    json_t *root = json_pack("{si, s[], s[], s[]}", "version", 1, "gpus", "holders", "waiters");
-    int failed = 0;
+    json_t *gpus = json_array(), *claims[] = {json_array(), json_array()};
     for (size_t i = 0; (card = heddle_inventory_card(inventory, i)); i++)
-        failed |= json_array_append_new(json_object_get(root, "gpus"), card_json(card));
+        gpus = appended(gpus, card_json(card));
     for (size_t i = 0; (claim = heddle_inventory_claim(inventory, i)); i++)
-        failed |=
-            json_array_append_new(json_object_get(root, claim->is_waiting ? "waiters" : "holders"), claim_json(claim));
-    char *text = failed ? NULL : json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    json_decref(root);
-    if (!text)
-        return complain(EXIT_FAILURE, "there is not enough memory for the output");
-    puts(text);
-    free(text);
-    return EXIT_SUCCESS;
+        claims[claim->is_waiting] = appended(claims[claim->is_waiting], claim_json(claim));
+    return output_json(json_pack("{so, so, so}", "gpus", gpus, "holders", claims[false], "waiters", claims[true]));
 }
 
 static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
