@@ -2,6 +2,7 @@
  */
 #include "mpi/exchange.h"
 
+#include "core/base/clock.h"
 #include "mpi/transfer.h"
 
 #include <math.h>
@@ -44,13 +45,6 @@ struct exchange {
     int free_tags[TAGS], free_count;
     bool is_open, is_stopping;
 };
-
-static double seconds_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static int compare(const void *left, const void *right)
 {
@@ -178,9 +172,9 @@ static struct timespec as_timespec(double seconds)
 /* One turn of the mover, and a pause if nothing happened. A message in flight moves only while MPI is called. */
 static void move_or_pause(struct exchange *exchange, double *last_move, bool is_awaited)
 {
-    double now = seconds_now();
+    double now = clock_now();
     if (move(exchange, now - *last_move > POLL_SECONDS)) {
-        *last_move = seconds_now();
+        *last_move = clock_now();
         return;
     }
     double pause = IDLE_SECONDS;
@@ -209,7 +203,7 @@ static bool goes_on(struct exchange *exchange)
 
 static void *run_thread(void *exchange)
 {
-    for (double last_move = seconds_now(); goes_on(exchange);)
+    for (double last_move = clock_now(); goes_on(exchange);)
         move_or_pause(exchange, &last_move, false);
     return NULL;
 }
@@ -264,9 +258,9 @@ void exchange_destroy(struct exchange *exchange)
 
 void exchange_wait(struct exchange *exchange, bool (*is_over)(void *argument), void *argument)
 {
-    for (double since = seconds_now(); !is_over(argument);) {
+    for (double since = clock_now(); !is_over(argument);) {
         if (exchange->has_thread) {
-            struct timespec pause = as_timespec(pause_after(seconds_now() - since, POLL_SECONDS));
+            struct timespec pause = as_timespec(pause_after(clock_now() - since, POLL_SECONDS));
             nanosleep(&pause, NULL);
         } else {
             move_or_pause(exchange, &since, true);
@@ -340,10 +334,10 @@ bool exchange_order(struct exchange *exchange, int from, int to, const struct lo
 
 void exchange_advance(struct exchange *exchange)
 {
-    if (exchange->has_thread || seconds_now() < exchange->last_advance + BRIEF_SECONDS)
+    if (exchange->has_thread || clock_now() < exchange->last_advance + BRIEF_SECONDS)
         return;
     move(exchange, false);
-    exchange->last_advance = seconds_now();
+    exchange->last_advance = clock_now();
 }
 
 void exchange_flush(struct exchange *exchange)

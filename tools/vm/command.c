@@ -1,6 +1,7 @@
 /* `heddle vm`: starts, lists and ends virtual nodes. */
 #include "core/base/units.h"
 #include "tools/commands.h"
+#include "tools/common/json.h"
 #include "tools/vm/keeper.h"
 #include "tools/vm/registry.h"
 
@@ -67,14 +68,12 @@ static int list(const struct command *command, int argc, char **argv)
             print_node(nodes.names.items[i].text, json_array_get(hosts, 0));
         json_decref(file);
     }
-    json_t *file = json_pack("{si so}", "version", 1, "hosts", all);
-    if (as_json && json_dumpf(file, stdout, JSON_INDENT(2)) == 0)
-        putchar('\n');
-    else if (!nodes.names.count)
+    int status = as_json ? output_json(json_pack("{sO}", "hosts", all)) : EXIT_SUCCESS;
+    if (!as_json && !nodes.names.count)
         puts("No node is up.");
-    json_decref(file);
+    json_decref(all);
     free(nodes.names.items);
-    return EXIT_SUCCESS;
+    return status;
 }
 
 static int down(const struct command *command, int argc, char **argv)

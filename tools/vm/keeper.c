@@ -3,6 +3,7 @@
 
 #include "core/base/units.h"
 #include "tools/commands.h"
+#include "tools/common/process.h"
 #include "tools/vm/hypervisor.h"
 #include "tools/vm/registry.h"
 #include "tools/vm/seed.h"
@@ -249,11 +250,8 @@ static sigset_t signals_to_watch(void)
     sigemptyset(&watched);
     sigaddset(&watched, SIGCHLD);
     sigaddset(&watched, SIGNAL_UP);
-    for (size_t i = 0; i < sizeof interrupts / sizeof *interrupts; i++) {
-        struct sigaction action;
-        if (sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&watched, interrupts[i]);
-    }
+    for (size_t i = 0; i < sizeof interrupts / sizeof *interrupts; i++)
+        add_unless_ignored(&watched, interrupts[i]);
     return watched;
 }
 
@@ -274,7 +272,7 @@ static int await_node(const struct keeper *keeper, const sigset_t *watched)
             return 0;
         if (number > 0 && number != SIGCHLD) {
             keeper_stop(keeper);
-            return 128 + number;
+            return EXIT_SIGNALLED + number;
         }
         if (waitpid(keeper->pid, &status, WNOHANG) == keeper->pid) {
             status = outcome(keeper, status);
