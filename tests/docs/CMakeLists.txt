@@ -32,6 +32,12 @@ if(GROFF AND TARGET man)
     add_script_test(man $<TARGET_FILE:heddle_command> ${PROJECT_BINARY_DIR}/doc/heddle.1 ${GROFF})
 endif()
 
+find_program(DOXYGEN doxygen)
+if(DOXYGEN)
+    add_script_test(reference ${DOXYGEN})
+    set_tests_properties(docs_reference PROPERTIES LABELS heavy WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/doc)
+endif()
+
 if(TARGET heddle_mpi)
     add_executable(docs_sum sum.c)
     target_link_libraries(docs_sum PRIVATE heddle::mpi)

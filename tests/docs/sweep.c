@@ -30,14 +30,14 @@ static heddle_status submit_scale(size_t size, heddle_worker *worker, void *vect
 
 int main(void)
 {
-    static double xs[1 << 16];
+    static double xs[4096];
     heddle_runtime *runtime;
     heddle_data *vector;
     check(heddle_start(&(heddle_config){.gpus = HEDDLE_NONE, .models = HEDDLE_MODELS_PRIVATE}, &runtime));
     check(heddle_kernel_create(runtime, &(heddle_kernel_desc){.name = "scale", .cpu = scale_cpu}, &scale));
-    check(heddle_data_register(runtime, &(heddle_view){.ptr = xs, .rows = 1 << 16, .element_size = 8}, &vector));
+    check(heddle_data_register(runtime, &(heddle_view){.ptr = xs, .rows = 4096, .element_size = 8}, &vector));
 
-    const size_t sizes[] = {1 << 8, 1 << 12, 1 << 16};
+    const size_t sizes[] = {64, 512, 4096};
     heddle_sweep_desc sweep = {
         .kernel = scale, .sizes = sizes, .size_count = 3, .submit = submit_scale, .report = count, .argument = vector};
     size_t unstable;
