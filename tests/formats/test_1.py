@@ -101,6 +101,12 @@ class Samples(unittest.TestCase):
         self.assertAlmostEqual(run["makespan"], 2 + 1 + 4, delta=0.01)
         self.assertEqual(rows([run], "bytes_to_gpus bytes_to_host"), [(12 * MIB, 4 * MIB)])
 
+    def test_groups_homes_and_tasks_that_end_elsewhere(self) -> None:
+        run, = self.heddle("simulate", "groups.json", "--machine", "machine.json", "--sched", "eager")["simulated"]
+        self.assertAlmostEqual(run["makespan"], 1 / 4 + 4 + 8, delta=0.01)
+        self.assertEqual(rows([run], "bytes_to_gpus bytes_to_host"), [(0, 0)])
+        self.assertEqual(self.heddle("report", "groups.json")["critical_path"]["seconds"], 78 - 54)
+
     @unittest.skipUnless(sys.byteorder == "little", "a ledger never leaves its machine, and has its byte order")
     def test_ledger_of_leases(self) -> None:
         locks = self.folder / "locks"
