@@ -19,11 +19,16 @@ install(FILES ${PROJECT_BINARY_DIR}/heddle.pc DESTINATION ${CMAKE_INSTALL_LIBDIR
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Heddle project")
-set(CPACK_PACKAGE_DESCRIPTION "The shared and static libraries, their headers, and the heddle command.")
+set(CPACK_PACKAGE_DESCRIPTION "The libraries, their headers, the heddle command and the manual.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhwloc-dev, libjansson-dev, libffi-dev") # For static linking.
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(suggested
+    libhwloc-dev libjansson-dev libffi-dev libopenmpi-dev # To link statically, and to include heddle/mpi.h.
+    avahi-daemon openmpi-bin openssh-client # To find and reach other hosts.
+    libvirt-daemon-system qemu-system-x86 qemu-utils mmdebstrap e2fsprogs) # For virtual nodes.
+list(JOIN suggested ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 include(CPack)
