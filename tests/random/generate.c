@@ -289,11 +289,15 @@ static struct task *add_submit(struct author *author, struct task task)
         if (recent_task(author, &task.after[task.after_count]))
             task.after_count++;
     choose_manner(author, &task);
-    task.has_handle = chance(author, 60);
+    task.is_optional = uses(author, WITH_OPTIONAL, 25);
+    task.is_deferred = uses(author, WITH_DEFERRED, 15);
+    task.never_waits = uses(author, WITH_NEVER_WAITS, 30);
+    task.has_handle = task.is_optional || chance(author, 60); /* The judge must know whether an optional one ran. */
     task.has_callback = chance(author, 30);
     note_writes(author, &task);
     struct action *action = append(author, DO_SUBMIT, 0);
     action->task = task;
+    action->group = uses(author, WITH_GROUPS, 60) ? 1 + below(author, MAX_GROUPS) : 0;
     return &action->task;
 }
 
@@ -420,14 +424,33 @@ static void add_graph_action(struct author *author)
 
 /* ---- The rest ---- */
 
-static void add_acquire(struct author *author, size_t handle)
+static struct action *add_access(struct author *author, enum action_kind kind, size_t handle)
 {
-    struct action *action = append(author, DO_ACQUIRE, handle);
+    struct action *action = append(author, kind, handle);
     action->mode = is_readable(author, handle) || chance(author, 10) ? plain_mode(author) : HEDDLE_WRITE;
-    action->manner = (enum manner)below(author, 3);
-    action->count = below(author, 20);
     if (action->mode == HEDDLE_WRITE)
         set_readable(author, handle, true);
+    return action;
+}
+
+static void add_acquire(struct author *author, size_t handle)
+{
+    struct action *action = add_access(author, DO_ACQUIRE, handle);
+    action->manner = (enum manner)below(author, 3);
+    action->count = below(author, 20);
+}
+
+static void add_group_action(struct author *author)
+{
+    enum action_kind kind = uses(author, WITH_CANCELS, 25) ? DO_CANCEL_GROUP
+                            : chance(author, 60)           ? DO_WAIT_GROUP
+                                                           : DO_END_GROUP;
+    append(author, kind, 0)->group = 1 + below(author, MAX_GROUPS);
+}
+
+static enum action_kind any_cancel(struct author *author)
+{
+    return chance(author, 4) && !(author->script.features & IN_COMPANY) ? DO_CANCEL_ALL : DO_CANCEL;
 }
 
 static void add_discard(struct author *author, size_t handle)
@@ -440,6 +463,7 @@ static void add_action(struct author *author)
 {
     size_t handle = any_handle(author), target;
     bool can_cut = author->live_count < MAX_LIVE && !is_token(author, handle);
+    enum home home = author->script.buffers[author->script.handles[handle].buffer].home;
     if (author->live_buffers < author->wanted_buffers)
         add_register(author);
     else if (can_cut && uses(author, WITH_PARTS, 5))
@@ -452,12 +476,18 @@ static void add_action(struct author *author)
         add_unregister(author, handle);
     else if (uses(author, WITH_ACQUIRES, 6))
         add_acquire(author, handle);
+    else if (home != TEMPORARY && uses(author, WITH_HAND_OFFS, home == ON_GPU ? 15 : 1) && !is_token(author, handle))
+        add_access(author, DO_HAND_OFF, handle);
+    else if (uses(author, WITH_GROUPS, 3))
+        add_group_action(author);
+    else if (uses(author, WITH_TRIMS, 2))
+        append(author, DO_TRIM, 0);
     else if (uses(author, WITH_DISCARDS, 2) && !is_token(author, handle))
         add_discard(author, handle);
     else if (uses(author, WITH_HINTS, 10))
         append(author, chance(author, 60) ? DO_PREFETCH : DO_EVICT, handle);
     else if (uses(author, WITH_CANCELS, 4) && recent_task(author, &target))
-        append(author, chance(author, 4) ? DO_CANCEL_ALL : DO_CANCEL, 0)->target = target;
+        append(author, any_cancel(author), 0)->target = target;
     else if (chance(author, 2) && recent_task(author, &target))
         append(author, chance(author, 30) ? DO_WAIT_ALL : DO_WAIT, 0)->target = target;
     else
@@ -473,12 +503,21 @@ static void add_ending(struct author *author)
             (script->buffers[script->handles[h].buffer].home == ALLOCATED || chance(author, 75)))
             add_unregister(author, h);
     }
+    for (size_t group = 1; group <= MAX_GROUPS; group++)
+        append(author, DO_END_GROUP, 0)->group = group;
     append(author, DO_WAIT_ALL, 0);
+}
+
+unsigned script_features(uint64_t seed)
+{
+    uint64_t random = mix(mix(seed + 1));
+    unsigned features = (unsigned)(random | random >> 32) & WITH_EVERYTHING;
+    return seed % 2 ? features : features & ~(unsigned)(WITH_FAILURES | WITH_CANCELS);
 }
 
 struct script script_generate(uint64_t seed, size_t length, unsigned features)
 {
-    size_t room = length + MAX_TILES + MAX_BUFFERS + 2;
+    size_t room = length + MAX_TILES + MAX_BUFFERS + MAX_GROUPS + 2;
     struct author author = {.script = {.features = features,
                                        .largest_task = 256,
                                        .actions = must_allocate(room, sizeof(struct action)),

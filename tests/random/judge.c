@@ -26,17 +26,18 @@ struct court {
     const struct play *play;
     const struct script *script;
     bool faults;
-    size_t now;             /* The action being judged. */
-    struct mirror *mirrors; /* One for each buffer. */
-    unsigned *endings;      /* For each action, how its task may have ended. */
-    unsigned report;        /* What heddle_wait_all() may return. */
-    const char *objection;  /* The first. */
-    bool is_blind;          /* Some data counts as written, with a value that nobody knows. */
+    size_t now;                       /* The action being judged. */
+    struct mirror *mirrors;           /* One for each buffer. */
+    unsigned *endings;                /* For each action, how its task may have ended. */
+    unsigned reports[MAX_GROUPS + 1]; /* What heddle_wait_all() may return, and the wait for each group. */
+    const char *objection;            /* The first. */
+    bool is_blind;                    /* Some data counts as written, with a value that nobody knows. */
 };
 
 static const char *const kind_names[ACTION_KINDS] = {
-    "register",   "part", "tile",     "unregister", "acquire",    "discard", "prefetch", "evict",  "submit", "cancel",
-    "cancel all", "wait", "wait all", "record",     "set params", "launch",  "repeat",   "choose", "destroy"};
+    "register",   "part",      "tile",   "unregister", "acquire",    "hand-off", "discard",  "prefetch",
+    "evict",      "trim",      "submit", "cancel",     "cancel all", "wait",     "wait all", "cancel group",
+    "wait group", "end group", "record", "set params", "launch",     "repeat",   "choose",   "destroy"};
 
 __attribute__((format(printf, 2, 3))) static void object(struct court *court, const char *format, ...)
 {
@@ -133,12 +134,17 @@ static unsigned hindsight(const struct court *court, const struct task *task)
     unsigned found = VALID;
     if (!(court->script->features & (WITH_FAILURES | WITH_CANCELS)))
         return found;
+    size_t group = court->script->actions[court->now].group;
     for (size_t a = court->now + 1; court->script->actions[a].kind != DO_WAIT_ALL; a++) {
         const struct answer *later = &court->play->answers[a];
         const struct action *action = later->action;
         heddle_status status;
+        if (action->group == group && (action->kind == DO_WAIT_GROUP || action->kind == DO_END_GROUP))
+            group = 0;
         if (later->call != HEDDLE_OK)
             continue;
+        if (action->kind == DO_CANCEL_GROUP && action->group == group)
+            found |= DOUBTFUL;
         if (action->kind == DO_CANCEL && action->target == court->now)
             found |= INVALID;
         if (action->kind == DO_CANCEL_ALL || (shares_a_sum(court->script, task, &action->task) &&
@@ -198,6 +204,20 @@ static void run_task(struct court *court, const struct action *action, unsigned 
     }
 }
 
+/* An optional task that was cancelled spoils only what it would have overwritten unread. */
+static void skip_task(struct court *court, const struct task *task)
+{
+    for (size_t a = 0; a < task->arg_count; a++) {
+        unsigned modes = 0;
+        for (size_t b = 0; b < task->arg_count; b++)
+            modes |= task->handles[b] == task->handles[a] ? task->modes[b] : 0;
+        if (modes == HEDDLE_WRITE)
+            set_states(court, task->handles[a], INVALID);
+        else if (modes == HEDDLE_REDUCE && states_in(court, task->handles[a]) != VALID)
+            worsen_states(court, task->handles[a], DOUBTFUL); /* The partials are added to all of it or none. */
+    }
+}
+
 /* A failure outranks a cancellation, which outranks success. */
 static unsigned merge_reports(unsigned a, unsigned b)
 {
@@ -205,6 +225,11 @@ static unsigned merge_reports(unsigned a, unsigned b)
     if (a != MAY_FAIL && b != MAY_FAIL)
         merged |= (a | b) & MAY_BE_CANCELLED;
     return merged;
+}
+
+static void add_to_report(struct court *court, size_t group, unsigned endings)
+{
+    court->reports[group] = merge_reports(court->reports[group], endings);
 }
 
 static unsigned possible_endings(const struct court *court, const struct task *task, unsigned found, bool fails)
@@ -230,8 +255,11 @@ static void judge_submit(struct court *court, const struct answer *answer)
         object(court, "the callback was told %s, the handle %s", heddle_status_name(answer->ending),
                heddle_status_name(status));
     court->endings[court->now] = endings;
-    court->report = merge_reports(court->report, endings);
-    run_task(court, answer->action, endings);
+    add_to_report(court, answer->action->group, endings);
+    if (task->is_optional && endings == MAY_BE_CANCELLED)
+        skip_task(court, task);
+    else
+        run_task(court, answer->action, endings);
 }
 
 static void judge_cancel(struct court *court, const struct answer *answer)
@@ -247,10 +275,20 @@ static void judge_wait(struct court *court, const struct answer *answer)
     expect_among(court, answer->call, endings ? endings : 1U << HEDDLE_INVALID);
 }
 
-static void judge_wait_all(struct court *court, const struct answer *answer)
+static void judge_report(struct court *court, const struct answer *answer)
 {
-    expect_among(court, answer->call, court->report ? court->report : MAY_FAIL);
-    court->report = MAY_SUCCEED;
+    unsigned *report = &court->reports[answer->action->group], features = court->script->features;
+    bool has_troubles = court->faults || (features & (WITH_FAILURES | WITH_CANCELS));
+    if (answer->action->kind == DO_WAIT_ALL && (features & IN_COMPANY) && has_troubles)
+        *report = MAY_SUCCEED | MAY_FAIL | MAY_BE_CANCELLED;
+    expect_among(court, answer->call, *report ? *report : MAY_FAIL);
+    *report = MAY_SUCCEED;
+}
+
+static void judge_end_group(struct court *court, const struct answer *answer)
+{
+    add_to_report(court, 0, court->reports[answer->action->group]);
+    court->reports[answer->action->group] = MAY_SUCCEED;
 }
 
 /* ---- Launches, loops and branches, each of which is one task ---- */
@@ -298,7 +336,7 @@ static void judge_control(struct court *court, const struct answer *answer)
     script_walk(&(struct walk){court->script, true, run_recorded, .context = &launch}, answer->action);
     launch.endings = possible_endings(court, &answer->action->task, launch.found, launch.fails);
     script_walk(&(struct walk){court->script, false, mark_outputs, .context = &launch}, answer->action);
-    court->report = merge_reports(court->report, launch.endings);
+    add_to_report(court, 0, launch.endings);
     court->is_blind =
         court->faults && (launch.found & UNWRITTEN); /* The fault took the write that was to come first. */
 }
@@ -340,9 +378,16 @@ static void judge_acquire(struct court *court, const struct answer *answer)
     if ((action->mode & HEDDLE_READ) && answer->digest != words_digest(values(court, action->handle), 0, ONLY_LANE))
         object(court, "wrong value in handle %zu", action->handle);
     if (action->mode & HEDDLE_WRITE) {
-        words_scramble(values(court, action->handle), action->salt, ONLY_LANE);
+        words_scramble(values(court, action->handle), mix(action->salt), ONLY_LANE);
         set_states(court, action->handle, VALID);
     }
+}
+
+static void judge_hand_off(struct court *court, const struct answer *answer)
+{
+    judge_acquire(court, answer);
+    /* It was written, and a fault kept Heddle from hearing so. */
+    court->is_blind = answer->has_ended && answer->call != HEDDLE_OK && (answer->action->mode & HEDDLE_WRITE);
 }
 
 static void judge_unregister(struct court *court, const struct answer *answer)
@@ -375,13 +420,14 @@ static void judge_returned(struct court *court, size_t index)
 /* ---- The whole script ---- */
 
 static void (*const judges[ACTION_KINDS])(struct court *court, const struct answer *answer) = {
-    [DO_REGISTER] = judge_register,     [DO_PART] = judge_success,    [DO_TILE] = judge_success,
-    [DO_UNREGISTER] = judge_unregister, [DO_ACQUIRE] = judge_acquire, [DO_DISCARD] = judge_discard,
-    [DO_PREFETCH] = judge_success,      [DO_EVICT] = judge_success,   [DO_SUBMIT] = judge_submit,
-    [DO_CANCEL] = judge_cancel,         [DO_WAIT] = judge_wait,       [DO_CANCEL_ALL] = judge_success,
-    [DO_WAIT_ALL] = judge_wait_all,     [DO_RECORD] = judge_success,  [DO_SET_PARAMS] = judge_success,
-    [DO_LAUNCH] = judge_control,        [DO_REPEAT] = judge_control,  [DO_CHOOSE] = judge_control,
-    [DO_DESTROY] = judge_success,
+    [DO_REGISTER] = judge_register,     [DO_PART] = judge_success,      [DO_TILE] = judge_success,
+    [DO_UNREGISTER] = judge_unregister, [DO_ACQUIRE] = judge_acquire,   [DO_DISCARD] = judge_discard,
+    [DO_PREFETCH] = judge_success,      [DO_EVICT] = judge_success,     [DO_SUBMIT] = judge_submit,
+    [DO_CANCEL] = judge_cancel,         [DO_WAIT] = judge_wait,         [DO_CANCEL_ALL] = judge_success,
+    [DO_WAIT_ALL] = judge_report,       [DO_RECORD] = judge_success,    [DO_SET_PARAMS] = judge_success,
+    [DO_LAUNCH] = judge_control,        [DO_REPEAT] = judge_control,    [DO_CHOOSE] = judge_control,
+    [DO_DESTROY] = judge_success,       [DO_HAND_OFF] = judge_hand_off, [DO_TRIM] = judge_success,
+    [DO_CANCEL_GROUP] = judge_success,  [DO_WAIT_GROUP] = judge_report, [DO_END_GROUP] = judge_end_group,
 };
 
 static void judge_action(struct court *court, const struct answer *answer)
@@ -400,8 +446,9 @@ const char *judge(const struct play *play, bool faults)
                           .script = script,
                           .faults = faults,
                           .mirrors = must_allocate(script->buffer_count, sizeof(struct mirror)),
-                          .endings = must_allocate(script->action_count, sizeof(unsigned)),
-                          .report = MAY_SUCCEED};
+                          .endings = must_allocate(script->action_count, sizeof(unsigned))};
+    for (size_t group = 0; group <= MAX_GROUPS; group++)
+        court.reports[group] = MAY_SUCCEED;
     for (size_t b = 0; b < script->buffer_count; b++) {
         const struct buffer *buffer = &script->buffers[b];
         court.mirrors[b].memory = must_allocate(buffer_bytes(buffer), 1);
@@ -412,7 +459,8 @@ const char *judge(const struct play *play, bool faults)
         judge_action(&court, &play->answers[a]);
     }
     if (play->misstep != HEDDLE_OK)
-        object(&court, "a release returned %s", heddle_status_name(play->misstep));
+        object(&court, "a release, or a look at a task after its group's wait, returned %s",
+               heddle_status_name(play->misstep));
     if (play->stopped != HEDDLE_OK && !faults)
         object(&court, "heddle_stop() returned %s", heddle_status_name(play->stopped));
     for (size_t b = 0; b < script->buffer_count; b++) {

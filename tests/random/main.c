@@ -5,7 +5,6 @@
 #include "tests/support/check.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 static struct {
     uint64_t first, seeds, length, features;
@@ -19,15 +18,6 @@ static struct {
     uint64_t taken_whole; /* Seeds whose GPUs called more functions than they started tasks. */
     uint64_t replayed;    /* Tasks that ran without a call of their function. */
 } totals;
-
-static unsigned features_of(uint64_t seed)
-{
-    uint64_t random = mix(mix(seed + 1));
-    unsigned features = (unsigned)(random | random >> 32) & WITH_EVERYTHING;
-    if (seed % 2 == 0) /* Without failures, every value and status is checked exactly. */
-        features &= ~(unsigned)(WITH_FAILURES | WITH_CANCELS);
-    return features & (unsigned)wanted.features;
-}
 
 static heddle_config config_of(uint64_t seed, const struct script *script)
 {
@@ -82,7 +72,7 @@ static void try_seed(uint64_t seed)
     snprintf(command, sizeof command, "test-random %s %" PRIu64 " 1 %" PRIu64 " %#" PRIx64, rig->name, seed,
              wanted.length, wanted.features);
     watchdog_arm(command, 20 + (unsigned)(wanted.length / 100));
-    struct script script = script_generate(seed, wanted.length, features_of(seed));
+    struct script script = script_generate(seed, wanted.length, script_features(seed) & (unsigned)wanted.features);
     const heddle_config config = config_of(seed, &script);
     heddle_runtime *runtime = start_on_rig(&config);
     struct play *play = play_script(&script, runtime);
@@ -121,35 +111,23 @@ TEST(the_graphs_reached_every_path)
     assert_true(totals.endings[HEDDLE_TASK_FAILED] > 0 && totals.endings[HEDDLE_CANCELLED] > 0);
     if (rig->gpus > 0)
         assert_true(totals.gpu_tasks > 0 && totals.evictions > 0 && totals.copies_in > 0 && totals.copies_out > 0);
-    for (enum action_kind kind = DO_RECORD; kind <= DO_DESTROY; kind++)
-        assert_true(totals.accepted[kind] > 0);
-    assert_true(totals.nested > 0);
+    for (enum action_kind kind = DO_REGISTER; kind < ACTION_KINDS; kind++)
+        assert_true(totals.accepted[kind] > 0 || kind == DO_CANCEL || kind == DO_CANCEL_ALL);
+    assert_true(totals.nested > 0 && (step_counts.deferred > 0 || rig->cpus == 0));
     if (rig->gpus > 0)
         assert_true(step_counts.batches > 0 && (rig->is_real ? totals.replayed : totals.taken_whole) > 0);
     if (rig->gpus > 1)
         assert_true(totals.copies_between > 0);
 }
 
-static uint64_t number(int argc, char **argv, int index, uint64_t fallback)
-{
-    if (index >= argc)
-        return fallback;
-    char *end;
-    uint64_t value = strtoull(argv[index], &end, 0);
-    if (*end || end == argv[index] || argv[index][0] == '-') {
-        fputs("usage: test-random RIG [FIRST_SEED [SEEDS [ACTIONS [FEATURES]]]]\n", stderr);
-        exit(EXIT_USAGE);
-    }
-    return value;
-}
-
 int main(int argc, char **argv)
 {
+    const char *usage = "test-random RIG [FIRST_SEED [SEEDS [ACTIONS [FEATURES]]]]";
     rig_choose(argv[1]);
-    wanted.first = number(argc, argv, 2, 0);
-    wanted.seeds = number(argc, argv, 3, rig->is_real ? 24 / (uint64_t)rig->gpus : 100);
-    wanted.length = number(argc, argv, 4, rig->is_real ? 600 : 300);
-    wanted.features = number(argc, argv, 5, WITH_EVERYTHING);
+    wanted.first = number_argument(argc, argv, usage, 2, 0);
+    wanted.seeds = number_argument(argc, argv, usage, 3, rig->is_real ? 24 / (uint64_t)rig->gpus : 100);
+    wanted.length = number_argument(argc, argv, usage, 4, rig->is_real ? 600 : 300);
+    wanted.features = number_argument(argc, argv, usage, 5, WITH_EVERYTHING);
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_graphs_match_running_in_order),
                                        cmocka_unit_test(the_graphs_reached_every_path)};
     return cmocka_run_group_tests_name("random", tests, NULL, NULL) != 0;

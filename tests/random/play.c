@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static heddle_status noted(struct answer *answer, heddle_status status)
+heddle_status noted(struct answer *answer, heddle_status status)
 {
     if (status != HEDDLE_OK)
         snprintf(answer->message, sizeof answer->message, "%s", heddle_error());
     return status;
 }
 
-static void note_ending(heddle_status status, void *argument)
+void note_ending(heddle_status status, void *argument)
 {
     struct answer *answer = argument;
     answer->ending = noted(answer, status);
@@ -105,7 +105,9 @@ static heddle_status do_register(struct answer *answer)
         view = (heddle_view){.element_size = 1};
     int gpus = heddle_worker_count(runtime, HEDDLE_GPU), gpu = HEDDLE_HOST;
     if (buffer->home == ON_GPU && gpus > 0) {
-        gpu = (int)(answer->action->salt % (uint64_t)gpus);
+        /* The player's streams belong to the first part of a split card. */
+        bool needs_streams = rig->is_real && (answer->play->script->features & WITH_HAND_OFFS);
+        gpu = needs_streams ? 0 : (int)(answer->action->salt % (uint64_t)gpus);
         view.ptr = lent_of(answer)->on_gpu = device_allocate(buffer_bytes(buffer));
         device_copy(view.ptr, lent_of(answer)->memory, buffer_bytes(buffer));
     }
@@ -147,7 +149,7 @@ static void touch(heddle_status status, struct answer *answer)
     if (answer->action->mode & HEDDLE_READ)
         answer->digest = words_digest(words, 0, ONLY_LANE);
     if (answer->action->mode & HEDDLE_WRITE)
-        words_scramble(words, answer->action->salt, ONLY_LANE);
+        words_scramble(words, mix(answer->action->salt), ONLY_LANE);
 }
 
 static void on_acquired(heddle_status status, void *argument)
@@ -160,7 +162,7 @@ static void on_acquired(heddle_status status, void *argument)
 }
 
 /* The data is touched as late as may be, after the tasks that must wait for it were submitted. */
-static void end_held(struct play *play)
+void end_held(struct play *play)
 {
     struct answer *held = play->held;
     if (!held)
@@ -266,6 +268,53 @@ static heddle_status do_hint(struct answer *answer)
     return (answer->action->kind == DO_PREFETCH ? heddle_data_prefetch : heddle_data_evict)(*data_of(answer), gpu);
 }
 
+static heddle_status do_trim(struct answer *answer)
+{
+    heddle_runtime *runtime = answer->play->runtime;
+    int gpus = heddle_worker_count(runtime, HEDDLE_GPU);
+    return heddle_trim(runtime, gpus ? (int)(answer->action->salt % (uint64_t)gpus) : HEDDLE_HOST);
+}
+
+/* ---- Groups ---- */
+
+static heddle_group *group_of(const struct answer *answer)
+{
+    heddle_group **group = &answer->play->groups[answer->action->group];
+    if (answer->action->group && !*group)
+        heddle_group_create(answer->play->runtime, group);
+    return *group;
+}
+
+static heddle_status do_cancel_group(struct answer *answer)
+{
+    return heddle_group_cancel(group_of(answer));
+}
+
+static heddle_status do_wait_group(struct answer *answer)
+{
+    struct play *play = answer->play;
+    end_held(play);
+    heddle_group *group = group_of(answer);
+    heddle_status status = heddle_group_wait(group);
+    for (const struct answer *member = answer; group && member-- > play->answers;) {
+        if (member->action->group != answer->action->group)
+            continue;
+        if (member->action->kind == DO_END_GROUP)
+            break;
+        if (member->task && heddle_task_wait_for(member->task, 0) == HEDDLE_TIMEOUT)
+            play->misstep = HEDDLE_TIMEOUT;
+    }
+    return status;
+}
+
+static heddle_status do_end_group(struct answer *answer)
+{
+    heddle_group **group = &answer->play->groups[answer->action->group];
+    heddle_group_destroy(*group);
+    *group = NULL;
+    return HEDDLE_OK;
+}
+
 /* ---- Tasks ---- */
 
 struct step_params play_params(const struct play *play, const struct action *submit)
@@ -281,7 +330,8 @@ heddle_status do_submit(struct answer *answer)
 {
     const struct play *play = answer->play;
     const struct task *task = &answer->action->task;
-    const struct step_params params = play_params(play, answer->action);
+    struct step_params params = play_params(play, answer->action);
+    params.deferral = task->is_deferred ? &answer->deferral : NULL;
     heddle_access args[STEP_MAX_ARGS];
     heddle_task *after[MAX_AFTER];
     heddle_task_desc desc = {.kernel = play->steps[task->kernel],
@@ -294,13 +344,22 @@ heddle_status do_submit(struct answer *answer)
                              .after = after,
                              .scratch = task->scratch,
                              .callback = task->has_callback ? on_task : NULL,
-                             .callback_argument = answer};
+                             .callback_argument = answer,
+                             .group = group_of(answer),
+                             .is_optional = task->is_optional,
+                             .never_waits = task->never_waits};
+    if (answer->action->group && !desc.group)
+        return HEDDLE_NO_MEMORY;
     for (size_t a = 0; a < task->arg_count; a++)
         args[a] = (heddle_access){play->data[task->handles[a]], task->modes[a]};
     for (size_t a = 0; a < task->after_count; a++)
         if (play->answers[task->after[a]].call == HEDDLE_OK)
             after[desc.after_count++] = play->answers[task->after[a]].task;
-    return heddle_submit(&desc, task->has_handle ? &answer->task : NULL);
+    heddle_task **handle = task->has_handle ? &answer->task : NULL;
+    heddle_status status = heddle_submit(&desc, handle);
+    answer->was_refused = status == HEDDLE_BUSY && desc.never_waits;
+    desc.never_waits = false;
+    return answer->was_refused ? heddle_submit(&desc, handle) : status;
 }
 
 static heddle_task *target_of(const struct answer *answer)
@@ -334,13 +393,30 @@ static heddle_status do_wait_all(struct answer *answer)
 /* ---- The whole script ---- */
 
 static heddle_status (*const players[ACTION_KINDS])(struct answer *answer) = {
-    [DO_REGISTER] = do_register,     [DO_PART] = do_part,       [DO_TILE] = do_tile,
-    [DO_UNREGISTER] = do_unregister, [DO_ACQUIRE] = do_acquire, [DO_DISCARD] = do_discard,
-    [DO_PREFETCH] = do_hint,         [DO_EVICT] = do_hint,      [DO_SUBMIT] = do_submit,
-    [DO_CANCEL] = do_cancel,         [DO_WAIT] = do_wait,       [DO_CANCEL_ALL] = do_cancel_all,
-    [DO_WAIT_ALL] = do_wait_all,     [DO_RECORD] = do_record,   [DO_SET_PARAMS] = do_set_params,
-    [DO_LAUNCH] = do_control,        [DO_REPEAT] = do_control,  [DO_CHOOSE] = do_control,
+    [DO_REGISTER] = do_register,
+    [DO_PART] = do_part,
+    [DO_TILE] = do_tile,
+    [DO_UNREGISTER] = do_unregister,
+    [DO_ACQUIRE] = do_acquire,
+    [DO_DISCARD] = do_discard,
+    [DO_PREFETCH] = do_hint,
+    [DO_EVICT] = do_hint,
+    [DO_SUBMIT] = do_submit,
+    [DO_CANCEL] = do_cancel,
+    [DO_WAIT] = do_wait,
+    [DO_CANCEL_ALL] = do_cancel_all,
+    [DO_WAIT_ALL] = do_wait_all,
+    [DO_RECORD] = do_record,
+    [DO_SET_PARAMS] = do_set_params,
+    [DO_LAUNCH] = do_control,
+    [DO_REPEAT] = do_control,
+    [DO_CHOOSE] = do_control,
     [DO_DESTROY] = do_destroy,
+    [DO_HAND_OFF] = do_hand_off,
+    [DO_TRIM] = do_trim,
+    [DO_CANCEL_GROUP] = do_cancel_group,
+    [DO_WAIT_GROUP] = do_wait_group,
+    [DO_END_GROUP] = do_end_group,
 };
 
 static heddle_kernel *kernel_or_null(heddle_runtime *runtime, heddle_kernel_desc desc)
@@ -353,11 +429,16 @@ static void collect(struct play *play)
 {
     const struct script *script = play->script;
     await_callbacks(play);
-    for (struct answer *answer = play->answers; answer < play->answers + script->action_count; answer++)
+    for (struct answer *answer = play->answers; answer < play->answers + script->action_count; answer++) {
         if (answer->action->task.has_handle && answer->call == HEDDLE_OK) {
             answer->waited = noted(answer, heddle_task_wait_for(answer->task, 0));
             heddle_task_release(answer->task);
         }
+        if (answer->deferral.action && pthread_join(answer->deferral.thread, NULL) == 0)
+            must_succeed(play, answer->deferral.ended);
+        if (answer->snapshot)
+            collect_hand_off(answer);
+    }
     for (size_t b = 0; b < script->buffer_count; b++) {
         const struct answer *departure = play->lent[b].departure;
         if (departure && departure->action->manner == WITHOUT_CALLBACK && departure->call == HEDDLE_OK)

@@ -20,6 +20,9 @@ struct answer {
     char message[200]; /* The last error. */
     heddle_task *task;
     heddle_hold *hold;
+    struct deferral deferral;
+    bool was_refused; /* A submit that never waits said HEDDLE_BUSY, and was made again. */
+    void *snapshot;   /* What a hand-off read, in the memory of the data's home. */
 };
 
 struct lent {
@@ -34,10 +37,11 @@ struct play {
     const struct script *script;
     heddle_runtime *runtime;
     heddle_kernel *steps[KERNEL_KINDS], *identity, *combine, *add;
-    struct answer *answers; /* One for each action. */
-    heddle_data **data;     /* One for each handle. */
-    struct lent *lent;      /* One for each buffer. */
-    heddle_graph **graphs;  /* One for each graph; NULL if a fault took it. */
+    struct answer *answers;               /* One for each action. */
+    heddle_data **data;                   /* One for each handle. */
+    struct lent *lent;                    /* One for each buffer. */
+    heddle_graph **graphs;                /* One for each graph; NULL if a fault took it. */
+    heddle_group *groups[MAX_GROUPS + 1]; /* Each is made when it is first needed. */
     int counts[MAX_LEVELS + 1];
     heddle_data *counters[MAX_LEVELS + 1]; /* Of those: the condition of each level's loops, and a selector. */
     struct answer *held;                   /* The acquire that the playing thread has yet to end. */
@@ -49,13 +53,18 @@ struct play {
 /* Any call may fail: the script goes on without what that call would have made. */
 struct play *play_script(const struct script *script, heddle_runtime *runtime);
 
-/* What play.c and replay.c share. */
+/* What play.c, replay.c and hand_off.c share. */
 struct step_params play_params(const struct play *play, const struct action *submit);
 heddle_status do_submit(struct answer *answer);
 heddle_status do_record(struct answer *answer);
 heddle_status do_set_params(struct answer *answer);
 heddle_status do_control(struct answer *answer);
 heddle_status do_destroy(struct answer *answer);
+heddle_status do_hand_off(struct answer *answer);
+void collect_hand_off(struct answer *answer);
+heddle_status noted(struct answer *answer, heddle_status status);
+void note_ending(heddle_status status, void *answer);
+void end_held(struct play *play);
 
 /* Collects the buffers that were left registered, once heddle_stop() has returned `stopped`. */
 void play_after_stop(struct play *play, heddle_status stopped);

@@ -23,10 +23,18 @@ enum feature {
     WITH_GRAPHS = 1 << 14,
     WITH_CONTROL = 1 << 15, /* Loops, branches, and graphs within graphs. */
     WITH_GPU_HOMES = 1 << 16,
-    WITH_EVERYTHING = (1 << 17) - 1
+    WITH_GROUPS = 1 << 17,
+    WITH_OPTIONAL = 1 << 18,
+    WITH_DEFERRED = 1 << 19,
+    WITH_HAND_OFFS = 1 << 20,
+    WITH_TRIMS = 1 << 21,
+    WITH_NEVER_WAITS = 1 << 22,
+    WITH_EVERYTHING = (1 << 23) - 1,
+    /* Other scripts share the runtime, and with it heddle_wait_all(). All or none of them have failures and cancels. */
+    IN_COMPANY = 1 << 23
 };
 
-enum { MAX_AFTER = 3, MAX_TILES = 9, MAX_SCRATCH = 4096, MAX_CALLS = 6, MAX_LEVELS = 3 };
+enum { MAX_AFTER = 3, MAX_TILES = 9, MAX_SCRATCH = 4096, MAX_CALLS = 6, MAX_LEVELS = 3, MAX_GROUPS = 2 };
 
 struct rectangle {
     size_t row, column, rows, columns;
@@ -53,14 +61,19 @@ enum action_kind {
     DO_TILE,
     DO_UNREGISTER,
     DO_ACQUIRE,
+    DO_HAND_OFF,
     DO_DISCARD,
     DO_PREFETCH,
     DO_EVICT,
+    DO_TRIM,
     DO_SUBMIT,
     DO_CANCEL,
     DO_CANCEL_ALL,
     DO_WAIT,
     DO_WAIT_ALL,
+    DO_CANCEL_GROUP,
+    DO_WAIT_GROUP,
+    DO_END_GROUP,
     DO_RECORD,
     DO_SET_PARAMS,
     DO_LAUNCH,
@@ -86,6 +99,7 @@ struct task {
     bool on_one_worker;
     enum kernel_kind kernel;
     bool has_handle, has_callback;
+    bool is_optional, is_deferred, never_waits;
 };
 
 struct action {
@@ -96,6 +110,7 @@ struct action {
      * neither graph), or the call whose parameters it sets. */
     size_t count;
     size_t target;    /* The action whose task it cancels or waits for. */
+    size_t group;     /* The one that it acts on or that its task joins, from 1; or 0. */
     size_t graphs[2]; /* The one it acts on; then a branch's second, or what new parameters make of the first. */
     heddle_mode mode;
     enum manner manner;
@@ -119,6 +134,9 @@ struct script {
     struct buffer *buffers;
     struct graph *graphs;
 };
+
+/* A random subset. Even seeds have no failures or cancels, so that every value and status is checked exactly. */
+unsigned script_features(uint64_t seed);
 
 /* The same arguments give the same script, of a little over `length` actions. */
 struct script script_generate(uint64_t seed, size_t length, unsigned features);

@@ -5,6 +5,7 @@
 #include "tests/support/rig.h"
 
 #include <sched.h>
+#include <string.h>
 
 struct step_counts step_counts;
 
@@ -51,15 +52,52 @@ static int inspect(const heddle_job *job, struct words *args)
     return scratch % 256 != 0 || !scratch != !params->action->task.scratch ? WRONG_SCRATCH : 0;
 }
 
+static void *finish_deferred(void *argument)
+{
+    struct deferral *deferral = argument;
+    uint32_t scratch[MAX_SCRATCH / sizeof(uint32_t)];
+    int code = deferral->action->task.code;
+    step_run(deferral->action, deferral->args, scratch, true);
+    deferral->ended = code ? heddle_hold_fail(deferral->hold, code, "as asked") : heddle_hold_release(deferral->hold);
+    return NULL;
+}
+
+static bool can_defer(const heddle_job *job, const struct task *task)
+{
+    for (size_t a = 0; a < task->arg_count; a++)
+        if (task->modes[a] == HEDDLE_REDUCE)
+            return false;
+    return heddle_job_gpu(job) == HEDDLE_HOST;
+}
+
+static int defer(heddle_job *job, const struct step_params *params, const struct words *args)
+{
+    struct deferral *deferral = params->deferral;
+    if (heddle_job_defer(job, &deferral->hold) != HEDDLE_OK)
+        return NOT_DEFERRED;
+    step_counts.deferred++;
+    if (params->action->task.code % 4 == 1) /* As if it could not start the outside work. */
+        return params->action->task.code;
+    deferral->action = params->action;
+    memcpy(deferral->args, args, sizeof deferral->args);
+    if (pthread_create(&deferral->thread, NULL, finish_deferred, deferral) == 0)
+        return 0;
+    deferral->action = NULL;
+    return NOT_DEFERRED;
+}
+
 /* Does the task that is number `index` in the job's batch. */
 static int run_member(heddle_job *first, size_t index)
 {
     heddle_job *job = heddle_batch_job(first, index);
-    const struct action *action = ((const struct step_params *)heddle_params(job))->action;
+    const struct step_params *params = heddle_params(job);
+    const struct action *action = params->action;
     struct words args[STEP_MAX_ARGS] = {0};
     int wrong = inspect(job, args);
     if (wrong)
         return wrong;
+    if (params->deferral && can_defer(job, &action->task))
+        return defer(job, params, args);
     size_t pointer_count = heddle_batch_size(first) > 1 ? action->task.arg_count : 0;
     if (!heddle_cuda_stream(job)) {
         for (size_t a = 0; a < pointer_count; a++)

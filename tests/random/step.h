@@ -4,20 +4,31 @@
 
 #include "tests/random/script.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 /* What the kernel fails with if Heddle breaks a promise that values would not show. */
-enum { WRONG_WORKER = 1001, WRONG_SCRATCH, WRONG_POINTER };
+enum { WRONG_WORKER = 1001, WRONG_SCRATCH, WRONG_POINTER, NOT_DEFERRED };
+
+/* A task that a thread of its own does and ends, after its function has returned. */
+struct deferral {
+    const struct action *action; /* NULL unless there is a thread to join. */
+    struct words args[STEP_MAX_ARGS];
+    heddle_hold *hold;
+    pthread_t thread;
+    heddle_status ended; /* What the call that ended it returned. */
+};
 
 struct step_params {
     const struct action *action;
     heddle_device device;
     const heddle_worker *worker;
+    struct deferral *deferral; /* If the task is to be deferred where it can be. */
 };
 
 /* How often the kernels' functions have been called, in all runtimes. */
 extern struct step_counts {
-    atomic_size_t batches, on_gpus, anywhere;
+    atomic_size_t batches, on_gpus, anywhere, deferred;
 } step_counts;
 
 heddle_kernel_desc step_kernel(enum kernel_kind kind);

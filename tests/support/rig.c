@@ -37,10 +37,15 @@ static void remove_machine(void)
     unlink(machine_path);
 }
 
-static void create_machine(void)
+const char *temporary_directory(void)
 {
     const char *directory = getenv("TMPDIR");
-    snprintf(machine_path, sizeof machine_path, "%s/heddle-machine-XXXXXX", directory ? directory : "/tmp");
+    return directory ? directory : "/tmp";
+}
+
+static void create_machine(void)
+{
+    snprintf(machine_path, sizeof machine_path, "%s/heddle-machine-XXXXXX", temporary_directory());
     int descriptor = mkstemp(machine_path);
     if (descriptor < 0)
         die(machine_path);
@@ -96,6 +101,19 @@ void rig_choose(const char *name)
         printf("skipped: rig %s needs a CUDA card\n", name);
         exit(EXIT_SKIPPED);
     }
+}
+
+uint64_t number_argument(int argc, char **argv, const char *usage, int index, uint64_t fallback)
+{
+    if (index >= argc)
+        return fallback;
+    char *end;
+    uint64_t value = strtoull(argv[index], &end, 0);
+    if (*end || end == argv[index] || argv[index][0] == '-') {
+        fprintf(stderr, "usage: %s\n", usage);
+        exit(EXIT_USAGE);
+    }
+    return value;
 }
 
 const char *rig_machine(uint64_t seed, const char *faults)

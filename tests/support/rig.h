@@ -23,6 +23,11 @@ extern const struct rig *rig;
 /* Sets `rig`, before any thread exists. Exits if the name is unknown or NULL, or if the rig's card is missing. */
 void rig_choose(const char *name);
 
+/* Argument number `index`, or `fallback` if there are too few. Exits with the usage if it is not a number. */
+uint64_t number_argument(int argc, char **argv, const char *usage, int index, uint64_t fallback);
+
+const char *temporary_directory(void);
+
 /* Fills the gaps in `wishes` with the rig's workers. */
 heddle_config rig_config(heddle_config wishes);
 

@@ -68,6 +68,13 @@ __global__ void run_step(step step, long long cycles, verdict verdict)
     deliver(verdict);
 }
 
+cudaStream_t new_stream()
+{
+    cudaStream_t stream = nullptr;
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    return stream;
+}
+
 } // namespace
 
 bool twins_open_card(void)
@@ -103,11 +110,8 @@ void twins_copy(void *to, const void *from, size_t bytes)
 
 heddle_stream twins_stream(bool is_second)
 {
-    static cudaStream_t streams[2];
-    cudaStream_t &stream = streams[is_second];
-    if (stream == nullptr)
-        cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-    return stream;
+    static const cudaStream_t streams[] = {new_stream(), new_stream()};
+    return streams[is_second];
 }
 
 int twin_basic(heddle_stream stream, const basic *basic, const int *gate, verdict verdict)
