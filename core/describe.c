@@ -1,5 +1,5 @@
 /* Tells the program about workers, links and counters. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/graph/wait.h"
 #include "core/memory/transfer.h"
 

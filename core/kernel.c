@@ -1,5 +1,5 @@
 /* Kernels, and which workers their functions and needs allow. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/gpu/gpu.h"
 #include "core/models/models.h"
 #include "core/trace/trace.h"

@@ -1,7 +1,7 @@
 /* Starts and stops a runtime. */
 #include "core/runtime.h"
 
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/data/operations.h"
 #include "core/graph/group.h"
 #include "core/graph/ticket.h"

@@ -4,10 +4,10 @@
 #ifndef CORE_RUNTIME_H
 #define CORE_RUNTIME_H
 
-#include "core/base/boxes.h"
-#include "core/base/error.h"
-#include "core/base/list.h"
-#include "core/base/slab.h"
+#include "base/boxes.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/slab.h"
 #include "core/engine.h"
 #include "core/graph/failure.h"
 #include "core/workers/queue.h"

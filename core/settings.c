@@ -1,8 +1,8 @@
 /* The table of settings: how each is read from the environment, checked, and explained. */
 #include "core/settings.h"
 
-#include "core/base/error.h"
-#include "core/base/units.h"
+#include "base/error.h"
+#include "base/units.h"
 
 #include <heddle/lease.h>
 #include <math.h>

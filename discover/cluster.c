@@ -1,7 +1,7 @@
 /* Keeps the hosts that the modules find and the filters accept. */
 #include "discover/cluster.h"
 
-#include "core/base/error.h"
+#include "base/error.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef DISCOVER_CLUSTER_H
 #define DISCOVER_CLUSTER_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 #include "discover/words.h"
 
 #include <heddle/discover.h>

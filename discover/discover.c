@@ -1,5 +1,5 @@
 /* Asks the chosen modules. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "discover/modules.h"
 
 #include <math.h>

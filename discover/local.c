@@ -1,5 +1,5 @@
 /* Describes this machine, and its CUDA or virtual GPUs. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "discover/modules.h"
 
 #include <hwloc.h>

@@ -1,6 +1,6 @@
 /* Reads hosts as a hosts file has them. Records from the network pass the same checks. */
-#include "core/base/error.h"
-#include "core/base/keys.h"
+#include "base/error.h"
+#include "base/keys.h"
 #include "discover/modules.h"
 
 #include <limits.h>

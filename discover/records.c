@@ -5,8 +5,8 @@
  */
 #include "discover/records.h"
 
-#include "core/base/error.h"
-#include "core/base/keys.h"
+#include "base/error.h"
+#include "base/keys.h"
 #include "discover/modules.h"
 
 #include <math.h>

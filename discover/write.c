@@ -1,5 +1,5 @@
 /* Writes a cluster as a hosts file, leaving out what is unknown. */
-#include "core/base/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <heddle/discover.h>

@@ -4,7 +4,7 @@
  * CUDA_VISIBLE_DEVICES any more, nor fork a child that uses them. */
 #include "lease/cards.h"
 
-#include "core/base/error.h"
+#include "base/error.h"
 #include "drivers/sim/machine.h"
 #include "drivers/uuid.h"
 #include "lease/nvml.h"

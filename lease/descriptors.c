@@ -1,7 +1,7 @@
 /* Keeps a list of the open descriptors, and closes them in a forked child. */
 #include "lease/descriptors.h"
 
-#include "core/base/array.h"
+#include "base/array.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Says what was asked for, and what there is. */
 #include "lease/explain.h"
 
-#include "core/base/error.h"
-#include "core/base/units.h"
+#include "base/error.h"
+#include "base/units.h"
 
 #include <stdlib.h>
 #include <string.h>

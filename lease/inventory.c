@@ -1,6 +1,6 @@
 /* A snapshot of the cards and the claims on them. */
-#include "core/base/error.h"
-#include "core/base/sync.h"
+#include "base/error.h"
+#include "base/sync.h"
 #include "lease/allotment.h"
 
 #include <stdlib.h>

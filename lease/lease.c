@@ -1,7 +1,7 @@
 /* The life of a lease: requested, waiting, held, released. */
-#include "core/base/error.h"
-#include "core/base/sync.h"
-#include "core/base/units.h"
+#include "base/error.h"
+#include "base/sync.h"
+#include "base/units.h"
 #include "lease/descriptors.h"
 #include "lease/explain.h"
 

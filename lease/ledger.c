@@ -1,8 +1,8 @@
 /* Opens, locks, reads and writes the ledger. */
 #include "lease/ledger.h"
 
-#include "core/base/error.h"
-#include "core/base/sync.h"
+#include "base/error.h"
+#include "base/sync.h"
 #include "lease/descriptors.h"
 
 #include <errno.h>

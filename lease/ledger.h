@@ -6,7 +6,7 @@
 #ifndef LEASE_LEDGER_H
 #define LEASE_LEDGER_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 
 #include <heddle/lease.h>
 

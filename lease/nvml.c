@@ -1,7 +1,7 @@
 /* Asks NVML which cards there are, and who is using them. */
 #include "lease/nvml.h"
 
-#include "core/base/error.h"
+#include "base/error.h"
 #include "drivers/nominal.h"
 #include "drivers/uuid.h"
 #include "lease/nvml_abi.h"

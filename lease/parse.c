@@ -1,6 +1,6 @@
 /* Reads a request for a lease from text. */
-#include "core/base/error.h"
-#include "core/base/units.h"
+#include "base/error.h"
+#include "base/units.h"
 
 #include <heddle/lease.h>
 #include <limits.h>

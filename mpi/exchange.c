@@ -2,7 +2,7 @@
  */
 #include "mpi/exchange.h"
 
-#include "core/base/clock.h"
+#include "base/clock.h"
 #include "mpi/transfer.h"
 
 #include <math.h>

@@ -5,8 +5,8 @@
 #ifndef MPI_GRAPH_H
 #define MPI_GRAPH_H
 
-#include "core/base/list.h"
-#include "core/base/sized.h"
+#include "base/list.h"
+#include "base/sized.h"
 #include "mpi/verdict.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Orders verdicts, and reduces them across the ranks. */
 #include "mpi/verdict.h"
 
-#include "core/base/error.h"
+#include "base/error.h"
 
 static bool comes_first(const struct verdict *a, const struct verdict *b)
 {

@@ -1,7 +1,7 @@
 # The `heddle` command: a folder for each subcommand, and for what several share. It uses the library through its public
-# headers, and has its own copy of a few plain parts of the core.
-set(plain base/array.c base/boxes.c base/keys.c base/units.c trace/edges.c trace/recording.c trace/text.c)
-list(TRANSFORM plain PREPEND ${PROJECT_SOURCE_DIR}/core/)
+# headers, and compiles again what it needs of base/ and recording/, which the library hides.
+set(plain base/array.c base/boxes.c base/keys.c base/text.c base/units.c recording/edges.c recording/recording.c)
+list(TRANSFORM plain PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(heddle_tools STATIC ${plain})
 target_include_directories(heddle_tools PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(heddle_tools SYSTEM PUBLIC ${HEDDLE_NEEDS_INCLUDE_DIRS})

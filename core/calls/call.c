@@ -1,5 +1,5 @@
 /* Calls: each is a task of the kernel for its signature, and writes its worker's token to keep its place in line. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/calls/plain.h"
 #include "core/graph/order.h"
 #include "core/graph/wait.h"

@@ -1,5 +1,5 @@
 /* Converts values to a signature's types, and makes the call. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "core/calls/signature.h"
 
 heddle_status signature_check_count(const struct signature *signature, const void *params, size_t size, size_t expected)

@@ -1,5 +1,5 @@
 /* Overflow: counts the tasks in flight, and submits each to the GPUs or has its caller run it as a guest. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/calls/guest.h"
 #include "core/graph/order.h"
 #include "core/graph/wait.h"

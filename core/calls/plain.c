@@ -1,7 +1,7 @@
 /* Plain functions and CUfunctions as kernels. */
 #include "core/calls/plain.h"
 
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/data/data.h"
 #include "core/workers/job.h"
 

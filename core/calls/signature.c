@@ -1,7 +1,7 @@
 /* Reads the part of C's declarations that include/heddle/call.h allows. */
 #include "core/calls/signature.h"
 
-#include "core/base/error.h"
+#include "base/error.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Makes and frees buffers and their handles. */
 #include "core/data/data.h"
 
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/memory/evict.h"
 #include "core/memory/host.h"
 

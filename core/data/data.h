@@ -7,7 +7,7 @@
 #ifndef CORE_DATA_DATA_H
 #define CORE_DATA_DATA_H
 
-#include "core/base/handle.h"
+#include "base/handle.h"
 #include "core/graph/epoch.h"
 
 enum pinning { PINNING_UNKNOWN, PINNING_YES, PINNING_NO };

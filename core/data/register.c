@@ -1,5 +1,5 @@
 /* Checks the memory that the program lends, and makes a buffer of it. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/data/data.h"
 #include "core/gpu/gpu.h"
 

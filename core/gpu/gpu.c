@@ -1,7 +1,7 @@
 /* Opens GPUs, gives them up when they fault, and closes them. */
 #include "core/gpu/gpu.h"
 
-#include "core/base/units.h"
+#include "base/units.h"
 #include "core/gpu/timing.h"
 #include "lease/runtime.h"
 

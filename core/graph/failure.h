@@ -2,8 +2,8 @@
 #ifndef CORE_GRAPH_FAILURE_H
 #define CORE_GRAPH_FAILURE_H
 
-#include "core/base/error.h"
-#include "core/base/sync.h"
+#include "base/error.h"
+#include "base/sync.h"
 
 /* Why a version of some data is invalid or a task did not run: 0 for "it is not", one of these, or a failure's number.
  */

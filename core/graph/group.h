@@ -2,7 +2,7 @@
 #ifndef CORE_GRAPH_GROUP_H
 #define CORE_GRAPH_GROUP_H
 
-#include "core/base/handle.h"
+#include "base/handle.h"
 #include "core/graph/task.h"
 
 struct group {

@@ -1,6 +1,6 @@
 /* heddle_submit(): checks a task against the limits, the data and the workers, and only then orders it. */
-#include "core/base/sized.h"
-#include "core/base/units.h"
+#include "base/sized.h"
+#include "base/units.h"
 #include "core/data/reduction.h"
 #include "core/gpu/gpu.h"
 #include "core/graph/order.h"

@@ -2,7 +2,7 @@
 #ifndef CORE_GRAPH_TICKET_H
 #define CORE_GRAPH_TICKET_H
 
-#include "core/base/handle.h"
+#include "base/handle.h"
 #include "core/graph/epoch.h"
 
 struct ticket {

@@ -1,7 +1,7 @@
 /* Allocates and pins host memory, and knows which buffers lie in it. */
 #include "core/memory/host.h"
 
-#include "core/base/units.h"
+#include "base/units.h"
 #include "core/gpu/gpu.h"
 
 #include <stdlib.h>

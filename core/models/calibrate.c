@@ -1,5 +1,5 @@
 /* Calibration: feeds the models with copies and tasks that are run for no other reason. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/models/fit.h"
 #include "core/models/internal.h"
 #include "core/runtime.h"

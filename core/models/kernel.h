@@ -2,7 +2,7 @@
 #ifndef CORE_MODELS_KERNEL_H
 #define CORE_MODELS_KERNEL_H
 
-#include "core/base/sync.h"
+#include "base/sync.h"
 #include "core/models/internal.h"
 
 enum { SHAPE_BUCKET_BITS = 8 };

@@ -1,5 +1,5 @@
 /* Opens and closes a runtime's models, and finds the files of each kernel and link. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "core/models/internal.h"
 
 #include <inttypes.h>

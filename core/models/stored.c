@@ -1,5 +1,5 @@
 /* The public view of the stored models. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/models/fit.h"
 #include "core/models/store.h"
 #include "core/settings.h"

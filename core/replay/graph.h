@@ -3,7 +3,7 @@
 #ifndef CORE_REPLAY_GRAPH_H
 #define CORE_REPLAY_GRAPH_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 #include "core/gpu/gpu.h"
 #include "core/graph/order.h"
 

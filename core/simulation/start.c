@@ -1,5 +1,5 @@
 /* Makes the simulated machine, from a file or from the program's description, and starts a runtime on it. */
-#include "core/base/sized.h"
+#include "base/sized.h"
 #include "core/settings.h"
 #include "core/simulation/internal.h"
 

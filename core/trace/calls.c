@@ -1,4 +1,5 @@
 /* Records the program's calls, in their order. */
+#include "base/text.h"
 #include "core/data/reduction.h"
 #include "core/gpu/gpu.h"
 #include "core/graph/group.h"
@@ -6,7 +7,6 @@
 #include "core/graph/wait.h"
 #include "core/memory/host.h"
 #include "core/trace/recorder.h"
-#include "core/trace/text.h"
 #include "core/workers/policy.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Writes the part of a trace that Perfetto shows: a process for each device, with a track for each CPU worker, stream
  * and incoming link, and arrows between tasks. */
-#include "core/trace/edges.h"
 #include "core/trace/format.h"
+#include "recording/edges.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Writes a trace beside its path, and renames it into place. */
 #include "core/trace/file.h"
 
-#include "core/base/error.h"
+#include "base/error.h"
 #include "core/trace/format.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef CORE_TRACE_FILE_H
 #define CORE_TRACE_FILE_H
 
-#include "core/trace/recording.h"
+#include "recording/recording.h"
 
 /* Fails unless a trace could be written there now. `absolute` stays right if the directory changes; free it. */
 heddle_status trace_file_check(const char *path, char **absolute);

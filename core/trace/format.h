@@ -2,8 +2,8 @@
 #ifndef CORE_TRACE_FORMAT_H
 #define CORE_TRACE_FORMAT_H
 
-#include "core/trace/recording.h"
-#include "core/trace/text.h"
+#include "base/text.h"
+#include "recording/recording.h"
 
 void format_recording(struct output *output, const struct recording *recording);
 

@@ -2,8 +2,8 @@
 #ifndef CORE_TRACE_RECORDER_H
 #define CORE_TRACE_RECORDER_H
 
-#include "core/trace/recording.h"
 #include "core/trace/trace.h"
+#include "recording/recording.h"
 
 /* What a step needs until the end of the run. */
 struct step_key {

@@ -1,9 +1,9 @@
 /* Opens a trace, and completes it with the machine and the costs when it is to be written. */
+#include "base/text.h"
 #include "core/memory/transfer.h"
 #include "core/models/models.h"
 #include "core/trace/file.h"
 #include "core/trace/recorder.h"
-#include "core/trace/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef CORE_WORKERS_QUEUE_H
 #define CORE_WORKERS_QUEUE_H
 
-#include "core/base/list.h"
-#include "core/base/sync.h"
+#include "base/list.h"
+#include "base/sync.h"
 
 #include <heddle/heddle.h>
 

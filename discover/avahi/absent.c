@@ -1,5 +1,5 @@
 /* Stands in for DNS-SD in a build without Avahi. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "discover/modules.h"
 
 heddle_status discover_dns_sd(heddle_cluster *cluster, double seconds)

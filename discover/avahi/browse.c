@@ -1,5 +1,5 @@
 /* Collects the network's GPU-SD records through Avahi. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "discover/modules.h"
 #include "discover/records.h"
 

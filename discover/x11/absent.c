@@ -1,5 +1,5 @@
 /* Stands in for X displays in a build without Xlib. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "discover/modules.h"
 
 heddle_status discover_displays(heddle_cluster *cluster, double seconds)

@@ -1,7 +1,7 @@
 /* Lists the screens of the X servers that have GLX.
  *
  * Xlib waits for ever for a stuck server, and exits when one goes away. So a child process asks each server. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "discover/modules.h"
 
 #include <X11/Xlib.h>

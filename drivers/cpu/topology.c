@@ -1,8 +1,8 @@
 /* Finds the usable cores with hwloc, hands them out, and binds threads to them. */
 #include "drivers/cpu/topology.h"
 
-#include "core/base/error.h"
-#include "core/base/units.h"
+#include "base/error.h"
+#include "base/units.h"
 #include "drivers/cpu/quota.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Finds NVIDIA cards, describes them, and opens contexts on them. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "drivers/cuda/device.h"
 #include "drivers/nominal.h"
 #include "drivers/uuid.h"

@@ -1,5 +1,5 @@
 /* The operations of real GPUs, most of them one call of the CUDA driver with the device's context current. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "drivers/cuda/device.h"
 
 #include <time.h>

@@ -1,5 +1,5 @@
 /* The operations of virtual GPUs: each refuses what CUDA would, fails when the machine file says so, and enqueues. */
-#include "core/base/error.h"
+#include "base/error.h"
 #include "drivers/sim/sim.h"
 
 #include <stdlib.h>

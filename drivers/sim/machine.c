@@ -1,8 +1,8 @@
 /* Reads a machine file. */
 #include "drivers/sim/machine.h"
 
-#include "core/base/error.h"
-#include "core/base/keys.h"
+#include "base/error.h"
+#include "base/keys.h"
 
 #include <string.h>
 

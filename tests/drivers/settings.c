@@ -1,6 +1,6 @@
 /* Quantities, and settings from the configuration and the environment. */
 #include "core/settings.h"
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tests/drivers/support.h"
 
 #include <math.h>

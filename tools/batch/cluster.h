@@ -2,7 +2,7 @@
 #ifndef TOOLS_BATCH_CLUSTER_H
 #define TOOLS_BATCH_CLUSTER_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 
 #include <heddle/lease.h>
 

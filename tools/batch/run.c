@@ -1,5 +1,5 @@
 /* Runs a list of jobs: starts what the queue chooses, and sleeps until a child ends or a signal comes. */
-#include "core/base/clock.h"
+#include "base/clock.h"
 #include "tools/batch/batch.h"
 #include "tools/batch/hosts.h"
 #include "tools/batch/summary.h"

@@ -1,6 +1,6 @@
 /* Turns the rows of a trace into jobs and nodes. */
 #include "tools/batch/workload.h"
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/batch/table.h"
 #include "tools/commands.h"
 #include "tools/jobs/memory.h"

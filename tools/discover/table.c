@@ -1,5 +1,5 @@
 /* Prints a cluster for a person to read: a line for each host, and under it one for each GPU. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/discover/outputs.h"
 
 #include <math.h>

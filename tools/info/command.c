@@ -1,5 +1,5 @@
 /* `heddle info`: the workers, memories and links of a runtime started with the current settings. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/commands.h"
 #include "tools/common/json.h"
 #include "tools/needs/needs.h"

@@ -1,7 +1,7 @@
 /* Makes a job of its lines. */
 #include "tools/jobs/job.h"
 
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/jobs/memory.h"
 
 #include <ctype.h>

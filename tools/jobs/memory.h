@@ -2,7 +2,7 @@
 #ifndef TOOLS_JOBS_MEMORY_H
 #define TOOLS_JOBS_MEMORY_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* Turns the patterns of --talk into weights between ranks. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/jobs/job.h"
 #include "tools/jobs/memory.h"
 

@@ -6,7 +6,7 @@
 #ifndef TOOLS_JOBS_TEXT_H
 #define TOOLS_JOBS_TEXT_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 
 enum { MAX_TEXT_BYTES = 64 << 20 };
 

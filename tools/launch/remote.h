@@ -2,7 +2,7 @@
 #ifndef TOOLS_LAUNCH_REMOTE_H
 #define TOOLS_LAUNCH_REMOTE_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 #include "tools/launch/start.h"
 
 /* A command line that owns its words. Zeroed is empty; otherwise `items` ends with NULL. */

@@ -1,5 +1,5 @@
 /* `heddle map`: prints where a job's ranks would run. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/commands.h"
 #include "tools/common/json.h"
 #include "tools/map/mapped.h"

@@ -1,5 +1,5 @@
 /* Says which need of a job the hosts cannot meet. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/map/problem.h"
 
 #include <math.h>

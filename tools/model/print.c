@@ -1,5 +1,5 @@
 /* Stored models as text and as JSON. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/commands.h"
 #include "tools/model/model.h"
 

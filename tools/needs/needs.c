@@ -1,7 +1,7 @@
 /* Reads a job's needs from options, and writes them back. */
 #include "tools/needs/needs.h"
 
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/commands.h"
 
 #include <limits.h>

@@ -1,8 +1,8 @@
 /* Takes an entry's fields as the kinds of value that they should be. */
 #include "tools/recording/entry.h"
 
-#include "core/base/units.h"
-#include "core/trace/text.h"
+#include "base/text.h"
+#include "base/units.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Cuts a file into entries, with yajl's streaming parser. */
-#include "core/trace/text.h"
+#include "base/text.h"
 #include "tools/recording/entry.h"
 
 #include <errno.h>

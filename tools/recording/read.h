@@ -2,7 +2,7 @@
 #ifndef TOOLS_RECORDING_READ_H
 #define TOOLS_RECORDING_READ_H
 
-#include "core/trace/recording.h"
+#include "recording/recording.h"
 
 struct read_error {
     char text[512]; /* One line, such as `line 7: "cost" must be a time ...`. It does not name the file. */

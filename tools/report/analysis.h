@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPORT_ANALYSIS_H
 #define TOOLS_REPORT_ANALYSIS_H
 
-#include "core/trace/edges.h"
+#include "recording/edges.h"
 
 /* Why a worker ran nothing: the first of these that holds. */
 enum idleness {

@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPORT_OUTPUTS_H
 #define TOOLS_REPORT_OUTPUTS_H
 
-#include "core/trace/text.h"
+#include "base/text.h"
 #include "tools/report/analysis.h"
 
 void report_text(FILE *stream, const struct analysis *analysis);

@@ -1,5 +1,5 @@
 /* The report as text. Names come last in their rows, where any length will do. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/report/outputs.h"
 
 struct label label_name(const char *name)

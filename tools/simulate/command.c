@@ -1,8 +1,8 @@
 /* `heddle simulate`: replays a trace or a graph under each policy, and prints the makespans and the bytes moved. */
 #include "tools/simulate/simulate.h"
 
-#include "core/base/units.h"
-#include "core/trace/text.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "tools/commands.h"
 #include "tools/common/json.h"
 #include "tools/recording/read.h"

@@ -2,7 +2,7 @@
 #ifndef TOOLS_SIMULATE_SIMULATE_H
 #define TOOLS_SIMULATE_SIMULATE_H
 
-#include "core/trace/recording.h"
+#include "recording/recording.h"
 
 struct replay_options {
     const char *machine; /* NULL for the recording's own. */

@@ -1,5 +1,5 @@
 /* `heddle status`: the cards, who holds them, and who waits. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/commands.h"
 #include "tools/common/json.h"
 

@@ -1,5 +1,5 @@
 /* `heddle vm`: starts, lists and ends virtual nodes. */
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/commands.h"
 #include "tools/common/json.h"
 #include "tools/vm/keeper.h"

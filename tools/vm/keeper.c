@@ -1,7 +1,7 @@
 /* The life of a node, and the process that sees to it. */
 #include "tools/vm/keeper.h"
 
-#include "core/base/units.h"
+#include "base/units.h"
 #include "tools/commands.h"
 #include "tools/common/process.h"
 #include "tools/vm/hypervisor.h"

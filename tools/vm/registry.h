@@ -10,7 +10,7 @@
 #ifndef TOOLS_VM_REGISTRY_H
 #define TOOLS_VM_REGISTRY_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 
 #include <heddle/heddle.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef TOOLS_VM_SEED_H
 #define TOOLS_VM_SEED_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 #include "tools/vm/domain.h"
 
 /* In the node, a script that runs its arguments with the environment and umask of whoever started the node. */

@@ -1,6 +1,6 @@
 /* A set of rectangles that finds those which overlap a given one: a treap whose nodes know their subtree's bounds. */
-#ifndef CORE_BASE_BOXES_H
-#define CORE_BASE_BOXES_H
+#ifndef BASE_BOXES_H
+#define BASE_BOXES_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -2,10 +2,10 @@
  *
  * Times are seconds, from heddle_start() where they are moments, and negative if unknown. Devices are numbered by
  * memory: 0 is the host with its CPUs, and GPU g is g + 1. Every index points backwards, or is NO_INDEX. */
-#ifndef CORE_TRACE_RECORDING_H
-#define CORE_TRACE_RECORDING_H
+#ifndef RECORDING_RECORDING_H
+#define RECORDING_RECORDING_H
 
-#include "core/base/array.h"
+#include "base/array.h"
 
 #include <heddle/heddle.h>
 

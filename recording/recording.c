@@ -1,5 +1,5 @@
 /* The words and small questions that a recording's writer and readers share. */
-#include "core/trace/recording.h"
+#include "recording/recording.h"
 
 #include <stdlib.h>
 

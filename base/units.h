@@ -1,6 +1,6 @@
 /* Quantities as people write and read them, whatever the locale. */
-#ifndef CORE_BASE_UNITS_H
-#define CORE_BASE_UNITS_H
+#ifndef BASE_UNITS_H
+#define BASE_UNITS_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,9 +1,9 @@
 /* Replays the order of a recording's accesses. Each handle keeps its last two runs of users, and a step waits for those
  * of every handle that its own overlap. */
-#include "core/trace/edges.h"
+#include "recording/edges.h"
 
-#include "core/base/boxes.h"
-#include "core/base/list.h"
+#include "base/boxes.h"
+#include "base/list.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Names as valid UTF-8, and quick output of JSON that needs no memory and follows no locale. */
-#ifndef CORE_TRACE_TEXT_H
-#define CORE_TRACE_TEXT_H
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

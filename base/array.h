@@ -1,6 +1,6 @@
 /* Arrays that grow. Zeroed is empty, and free(items) frees one. */
-#ifndef CORE_BASE_ARRAY_H
-#define CORE_BASE_ARRAY_H
+#ifndef BASE_ARRAY_H
+#define BASE_ARRAY_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* The calling thread's last error message. */
-#ifndef CORE_BASE_ERROR_H
-#define CORE_BASE_ERROR_H
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
 
 #include <heddle/heddle.h>
 

@@ -1,6 +1,6 @@
 /* The monotonic clock, in seconds. */
-#ifndef CORE_BASE_CLOCK_H
-#define CORE_BASE_CLOCK_H
+#ifndef BASE_CLOCK_H
+#define BASE_CLOCK_H
 
 #include <time.h>
 

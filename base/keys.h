@@ -1,6 +1,6 @@
 /* Reads JSON that people write, by a table of each object's keys. Failures set heddle_error(). */
-#ifndef CORE_BASE_KEYS_H
-#define CORE_BASE_KEYS_H
+#ifndef BASE_KEYS_H
+#define BASE_KEYS_H
 
 #include <heddle/heddle.h>
 #include <jansson.h>

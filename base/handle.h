@@ -1,8 +1,8 @@
 /* Handles that go stale: an object's address, with its generation in the 16 bits that user addresses leave unused. */
-#ifndef CORE_BASE_HANDLE_H
-#define CORE_BASE_HANDLE_H
+#ifndef BASE_HANDLE_H
+#define BASE_HANDLE_H
 
-#include "core/base/slab.h"
+#include "base/slab.h"
 
 #include <heddle/heddle.h>
 

@@ -1,5 +1,5 @@
 /* The treap behind boxes.h. Its depth, and so the recursion's, is logarithmic. NOLINTBEGIN(misc-no-recursion) */
-#include "core/base/boxes.h"
+#include "base/boxes.h"
 
 #include <stdint.h>
 

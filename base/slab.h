@@ -2,10 +2,10 @@
  *
  * Memory goes back to the system only in slab_destroy(), and a free object keeps all but its first word. So a stale
  * pointer can be looked at safely, which handles and the dump rely on. A fresh object is zeroed. */
-#ifndef CORE_BASE_SLAB_H
-#define CORE_BASE_SLAB_H
+#ifndef BASE_SLAB_H
+#define BASE_SLAB_H
 
-#include "core/base/sync.h"
+#include "base/sync.h"
 
 #include <stddef.h>
 

@@ -1,5 +1,5 @@
 /* The slow halves of locks and sleeps, on Linux futexes. */
-#include "core/base/sync.h"
+#include "base/sync.h"
 
 #include <linux/futex.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* Growing, walking and refilling slabs. */
-#include "core/base/slab.h"
+#include "base/slab.h"
 
 #include <stdlib.h>
 #include <string.h>

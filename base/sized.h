@@ -1,8 +1,8 @@
 /* Public structs can grow, so each crosses the API with the size that its caller was compiled with. */
-#ifndef CORE_BASE_SIZED_H
-#define CORE_BASE_SIZED_H
+#ifndef BASE_SIZED_H
+#define BASE_SIZED_H
 
-#include "core/base/error.h"
+#include "base/error.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Cleans names, and prints JSON. A trace is written while the program waits, so printf() is too slow for it. */
-#include "core/trace/text.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <locale.h>

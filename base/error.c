@@ -1,5 +1,5 @@
 /* Status names, and the calling thread's last error message. */
-#include "core/base/error.h"
+#include "base/error.h"
 
 #include <stdarg.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Reads JSON that people write, by a table of each object's keys. */
-#include "core/base/keys.h"
+#include "base/keys.h"
 
-#include "core/base/error.h"
-#include "core/base/units.h"
+#include "base/error.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Threads, locks and sleeping. Holds here last tens of nanoseconds, so a lock spins before it sleeps. */
-#ifndef CORE_BASE_SYNC_H
-#define CORE_BASE_SYNC_H
+#ifndef BASE_SYNC_H
+#define BASE_SYNC_H
 
-#include "core/base/clock.h"
+#include "base/clock.h"
 
 #include <pthread.h>
 #include <stdalign.h>

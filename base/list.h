@@ -1,6 +1,6 @@
 /* Intrusive doubly linked lists. A zeroed list is empty. */
-#ifndef CORE_BASE_LIST_H
-#define CORE_BASE_LIST_H
+#ifndef BASE_LIST_H
+#define BASE_LIST_H
 
 #include <stddef.h>
 

@@ -1,8 +1,8 @@
 /* What waits for what in a recording, worked out from its accesses and explicit dependencies. */
-#ifndef CORE_TRACE_EDGES_H
-#define CORE_TRACE_EDGES_H
+#ifndef RECORDING_EDGES_H
+#define RECORDING_EDGES_H
 
-#include "core/trace/recording.h"
+#include "recording/recording.h"
 
 /* A task, an acquire, an unregistration or a discard; or a join, which stands for all of its predecessors, so that many
  * readers after many commuting tasks need no edge for each pair. */

@@ -1,5 +1,5 @@
 /* Quantities as people write and read them, whatever the locale. */
-#include "core/base/units.h"
+#include "base/units.h"
 
 #include <math.h>
 #include <stdint.h>

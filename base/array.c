@@ -1,5 +1,5 @@
 /* Doubles an array's room. */
-#include "core/base/array.h"
+#include "base/array.h"
 
 #include <limits.h>
 #include <stdlib.h>
