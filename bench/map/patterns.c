@@ -1,7 +1,7 @@
 /* Makes jobs with the usual patterns of talk, and judges placements without the mapper's help. */
 #include "bench/map/patterns.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/graph.h"
 
 #include <math.h>

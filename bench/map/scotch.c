@@ -1,6 +1,6 @@
 /* Maps a job with Scotch, and takes the best of its four strategies for quality that overfills no host. */
 #include "bench/map/patterns.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/problem.h"
 
 #include <math.h>

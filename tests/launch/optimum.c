@@ -1,7 +1,7 @@
 /* The mapper beside the enumeration of every placement. */
 #include "bench/map/patterns.h"
 #include "tests/launch/support.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/graph.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The lines of job files, as people write them. */
 #include "tests/launch/support.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/graph.h"
 
 #include <string.h>

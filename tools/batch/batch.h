@@ -3,7 +3,7 @@
 #define TOOLS_BATCH_BATCH_H
 
 #include "tools/batch/policy.h"
-#include "tools/launch/cluster.h"
+#include "tools/remote/cluster.h"
 
 struct batch_options {
     const struct batch_policy *policy;

@@ -1,7 +1,7 @@
 /* Turns hosts into nodes, and needs into requests. */
 #include "tools/batch/hosts.h"
+#include "tools/common/memory.h"
 #include "tools/jobs/demand.h"
-#include "tools/jobs/memory.h"
 
 /* Leaves out the index, which tells only the cards of one host apart. */
 static int compare_cards(const void *one, const void *other)

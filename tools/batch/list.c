@@ -1,7 +1,7 @@
 /* Reads a batch's list of jobs. */
 #include "tools/batch/list.h"
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <jansson.h>
 

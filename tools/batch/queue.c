@@ -1,6 +1,6 @@
 /* Orders the waiting jobs, reserves room for the first, and backfills with the rest. */
 #include "tools/batch/policy.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Keeps the record as lines of JSON that are only ever appended, so that a crash can spoil no more than the last. */
 #include "tools/batch/record.h"
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,9 +4,9 @@
 #include "tools/batch/hosts.h"
 #include "tools/batch/summary.h"
 #include "tools/commands.h"
+#include "tools/common/memory.h"
 #include "tools/common/process.h"
-#include "tools/jobs/memory.h"
-#include "tools/launch/start.h"
+#include "tools/remote/start.h"
 
 #include <errno.h>
 #include <fcntl.h>

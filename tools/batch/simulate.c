@@ -3,7 +3,7 @@
 #include "tools/batch/workload.h"
 #include "tools/commands.h"
 #include "tools/common/json.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

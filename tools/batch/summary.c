@@ -1,7 +1,7 @@
 /* Prints a batch's summary, as text or JSON. */
 #include "tools/batch/summary.h"
 #include "tools/common/json.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 static int print_json(const struct job_list *list, struct tally tally)
 {

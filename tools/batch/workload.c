@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "tools/batch/table.h"
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <math.h>
 #include <stdlib.h>

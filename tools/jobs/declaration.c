@@ -1,6 +1,6 @@
 /* Finds the note that HEDDLE_RANKS() leaves in a program. Nothing in the file is trusted, and none of it runs. */
+#include "tools/common/memory.h"
 #include "tools/jobs/job.h"
-#include "tools/jobs/memory.h"
 
 #include <fcntl.h>
 #include <heddle/ranks.h>

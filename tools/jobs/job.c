@@ -2,7 +2,7 @@
 #include "tools/jobs/job.h"
 
 #include "base/units.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Turns the patterns of --talk into weights between ranks. */
 #include "base/units.h"
+#include "tools/common/memory.h"
 #include "tools/jobs/job.h"
-#include "tools/jobs/memory.h"
 
 #include <ctype.h>
 #include <string.h>

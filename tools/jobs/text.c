@@ -1,7 +1,7 @@
 /* Cuts text into lines of words, and quotes words back into a line. */
 #include "tools/jobs/text.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <errno.h>
 #include <heddle/heddle.h>

@@ -1,9 +1,9 @@
 /* What happens on the chosen host: enter the directory, bind to the cores, lease the GPUs and run the command. */
 #include "tools/commands.h"
 #include "tools/common/process.h"
-#include "tools/launch/cores.h"
 #include "tools/launch/launchers.h"
-#include "tools/launch/remote.h"
+#include "tools/remote/cores.h"
+#include "tools/remote/remote.h"
 #include "tools/run/run.h"
 
 #include <ctype.h>

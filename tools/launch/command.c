@@ -1,7 +1,7 @@
 /* `heddle launch`: maps a job, and starts its ranks. */
 #include "tools/commands.h"
 #include "tools/launch/launchers.h"
-#include "tools/launch/remote.h"
+#include "tools/remote/remote.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include "tools/launch/launchers.h"
 
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
-#include "tools/launch/remote.h"
+#include "tools/common/memory.h"
+#include "tools/remote/remote.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Lightens the traffic between hosts by simulated annealing: hosts trade ranks, as long as every need stays met and
  * the price does not rise. */
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/problem.h"
 
 #include <math.h>

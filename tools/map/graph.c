@@ -1,7 +1,7 @@
 /* Makes graphs, and smaller ones from them. */
 #include "tools/map/graph.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 struct graph graph_allocate(int vertices, int edges)
 {

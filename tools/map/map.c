@@ -1,7 +1,7 @@
 /* The mapper's steps in order: how many ranks each host gets, which ones, and then their cores and GPUs. */
 #include "tools/map/map.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/problem.h"
 
 static size_t cells(const struct problem *problem)

@@ -2,7 +2,7 @@
 #include "tools/map/mapped.h"
 
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <sysexits.h>
 

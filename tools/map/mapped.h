@@ -2,8 +2,8 @@
 #ifndef TOOLS_MAP_MAPPED_H
 #define TOOLS_MAP_MAPPED_H
 
-#include "tools/launch/cluster.h"
 #include "tools/map/map.h"
+#include "tools/remote/cluster.h"
 
 struct mapped {
     struct job job;

@@ -1,5 +1,5 @@
 /* Decides how many ranks of each kind each host gets: tightly if that works, or else evenly, or else by search. */
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/problem.h"
 
 #include <string.h>

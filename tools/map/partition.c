@@ -1,6 +1,6 @@
 /* Cuts a graph in two, again and again. Each cut is found on a coarsened graph, and improved at every finer level by
  * the method of Fiduccia and Mattheyses. */
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/graph.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Grades the hosts' GPUs, sorts the job's ranks into kinds, and makes a graph of their talk. */
 #include "tools/map/problem.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Fits ranks on one host, and chooses their GPUs: the least capable first, going back when that leaves a rank out. */
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/map/problem.h"
 
 enum { STEPS = 2000, STEPS_PER_WANT = 32 };

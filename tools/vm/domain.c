@@ -1,7 +1,7 @@
 /* Writes a node's XML. */
 #include "tools/vm/domain.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Keeps the folders of a user's nodes. */
 #include "tools/vm/registry.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 #include "tools/vm/run.h"
 
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
-#include "tools/launch/start.h"
+#include "tools/common/memory.h"
+#include "tools/remote/start.h"
 #include "tools/vm/keeper.h"
 #include "tools/vm/registry.h"
 #include "tools/vm/seed.h"

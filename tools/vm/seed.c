@@ -1,7 +1,7 @@
 /* Writes the files of a node's folder. */
 #include "tools/vm/seed.h"
 
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 #include "tools/jobs/text.h"
 #include "tools/vm/registry.h"
 

@@ -1,7 +1,7 @@
 /* Reads a CSV file with libcsv, and finds columns by their names. */
 #include "tools/batch/table.h"
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <csv.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Memory for commands that can do nothing useful without it: they say so and exit. */
-#ifndef TOOLS_JOBS_MEMORY_H
-#define TOOLS_JOBS_MEMORY_H
+#ifndef TOOLS_COMMON_MEMORY_H
+#define TOOLS_COMMON_MEMORY_H
 
 #include "base/array.h"
 

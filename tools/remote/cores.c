@@ -1,5 +1,5 @@
 /* Counts and binds to the cores that this process may use. A core comes with all its hardware threads. */
-#include "tools/launch/cores.h"
+#include "tools/remote/cores.h"
 
 #include "tools/commands.h"
 

@@ -1,5 +1,5 @@
 /* Allocation that exits when it fails. */
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include "tools/commands.h"
 

@@ -1,6 +1,6 @@
 /* Finds the hosts that a command may use. */
-#ifndef TOOLS_LAUNCH_CLUSTER_H
-#define TOOLS_LAUNCH_CLUSTER_H
+#ifndef TOOLS_REMOTE_CLUSTER_H
+#define TOOLS_REMOTE_CLUSTER_H
 
 #include <getopt.h>
 #include <heddle/discover.h>

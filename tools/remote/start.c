@@ -1,10 +1,10 @@
 /* Starts placed commands and waits for them. Neither ssh nor srun passes signals on as they are, so a second call
  * delivers each one, to the process that holds a random token. */
 #include "tools/commands.h"
+#include "tools/common/memory.h"
 #include "tools/common/process.h"
-#include "tools/jobs/memory.h"
 #include "tools/jobs/text.h"
-#include "tools/launch/remote.h"
+#include "tools/remote/remote.h"
 
 #include <errno.h>
 #include <fcntl.h>

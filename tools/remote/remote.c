@@ -1,8 +1,8 @@
 /* Builds the command lines that reach other hosts. */
-#include "tools/launch/remote.h"
+#include "tools/remote/remote.h"
 
 #include "tools/commands.h"
-#include "tools/jobs/memory.h"
+#include "tools/common/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* Learns what a Slurm allocation holds, by asking `heddle` on each of its nodes. */
 #include "tools/commands.h"
+#include "tools/common/memory.h"
 #include "tools/common/process.h"
-#include "tools/jobs/memory.h"
-#include "tools/launch/cores.h"
-#include "tools/launch/remote.h"
+#include "tools/remote/cores.h"
+#include "tools/remote/remote.h"
 
 #include <fcntl.h>
 #include <jansson.h>

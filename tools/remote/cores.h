@@ -1,6 +1,6 @@
 /* The cores in this process's affinity mask, numbered from 0 so that neighbours share caches. */
-#ifndef TOOLS_LAUNCH_CORES_H
-#define TOOLS_LAUNCH_CORES_H
+#ifndef TOOLS_REMOTE_CORES_H
+#define TOOLS_REMOTE_CORES_H
 
 #include <stdbool.h>
 

@@ -1,9 +1,9 @@
 /* How `heddle` reaches its copy on another host. */
-#ifndef TOOLS_LAUNCH_REMOTE_H
-#define TOOLS_LAUNCH_REMOTE_H
+#ifndef TOOLS_REMOTE_REMOTE_H
+#define TOOLS_REMOTE_REMOTE_H
 
 #include "base/array.h"
-#include "tools/launch/start.h"
+#include "tools/remote/start.h"
 
 /* A command line that owns its words. Zeroed is empty; otherwise `items` ends with NULL. */
 struct words {

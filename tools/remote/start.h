@@ -1,6 +1,6 @@
 /* Starts one command on the host that was chosen for it: here, through ssh, or through srun. */
-#ifndef TOOLS_LAUNCH_START_H
-#define TOOLS_LAUNCH_START_H
+#ifndef TOOLS_REMOTE_START_H
+#define TOOLS_REMOTE_START_H
 
 #include "tools/needs/needs.h"
 

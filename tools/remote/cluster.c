@@ -1,8 +1,8 @@
 /* Chooses where the list of hosts comes from. */
-#include "tools/launch/cluster.h"
+#include "tools/remote/cluster.h"
 
 #include "tools/commands.h"
-#include "tools/launch/remote.h"
+#include "tools/remote/remote.h"
 
 #include <stdlib.h>
 #include <sysexits.h>
