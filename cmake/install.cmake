@@ -5,7 +5,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/heddle)
 install(TARGETS heddle heddle_static EXPORT heddle)
 install(DIRECTORY include/heddle TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
-install(DIRECTORY doc/ TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg)
+install(DIRECTORY doc/ TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN generators EXCLUDE)
 
 install(EXPORT heddle NAMESPACE heddle:: FILE heddle-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(heddle-config-version.cmake COMPATIBILITY SameMajorVersion)
