@@ -85,13 +85,20 @@ static double charge(const struct gpu *gpu, const struct timing *timing)
     return timing->ended_at - from;
 }
 
-/* Of a batch's time, the part that is its first task's. */
-static double share_of_first(const struct flight *first)
+double batch_work(const struct flight *first)
 {
     double work = 0;
     for (int i = 0; i < first->count; i++)
-        work += task_work(flight_member(first, i)->task);
-    return task_work(first->task) > 0 ? task_work(first->task) / work : 1.0 / first->count;
+        if (task_work(flight_member(first, i)->task) > 0)
+            work += task_work(flight_member(first, i)->task);
+        else
+            return 0;
+    return work;
+}
+
+double batch_share(const struct flight *first, int member, double work)
+{
+    return work > 0 ? task_work(flight_member(first, member)->task) / work : 1.0 / first->count;
 }
 
 static void report(struct gpu *gpu, const struct timing *timing)
@@ -104,7 +111,7 @@ static void report(struct gpu *gpu, const struct timing *timing)
     const struct flight *flight = gpu_flight(gpu, timing->task->awaited);
     if (!flight->code)
         models_observe(timing->task->model, gpu->index + 1, task_work(timing->task),
-                       charge(gpu, timing) * share_of_first(flight));
+                       charge(gpu, timing) * batch_share(flight, 0, batch_work(flight)));
     gpu->recent_ends[gpu->recent_end_count++ % RECENT_ENDS] = timing->ended_at;
 }
 

@@ -24,6 +24,10 @@ bool timing_open(struct gpu *gpu);
 struct timing *timing_begin(struct stream *stream);
 void timing_end(struct stream *stream, struct timing *timing);
 
+/* A batch's tasks share its time by their `work`. The sum is 0 unless all state some, and then they share evenly. */
+double batch_work(const struct flight *first);
+double batch_share(const struct flight *first, int member, double work);
+
 /* Tells the models of all work up to `reached[lane]`. The GPU's worker only. */
 void timings_collect(struct gpu *gpu, const uint64_t reached[LANES]);
 void timings_destroy(struct stream *stream);

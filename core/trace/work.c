@@ -54,17 +54,11 @@ void trace_timed(const struct stream *stream, const struct timing *timing, doubl
                                                (float)timing->call_seconds});
         return;
     }
-    /* The tasks of a batch share its time by their work, as in the models; evenly unless all have some. */
     const struct flight *first = gpu_flight(stream->gpu, timing->task->awaited);
-    double work = 0, before = 0;
-    bool is_even = false;
-    for (int i = 0; i < first->count; i++) {
-        work += task_work(flight_member(first, i)->task);
-        is_even |= !(task_work(flight_member(first, i)->task) > 0);
-    }
+    double work = batch_work(first), before = 0;
     for (int i = 0, count = first->count; i < count; i++) {
         const struct task *task = flight_member(first, i)->task;
-        double share = is_even ? 1.0 / count : task_work(task) / work;
+        double share = batch_share(first, i, work);
         struct run run = {.id = task->id,
                           .start = start + (end - start) * before,
                           .end = start + (end - start) * (before + share),
