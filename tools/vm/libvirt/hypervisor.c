@@ -19,6 +19,7 @@
     X(DomainLookupByUUID)                                                                                              \
     X(GetLastErrorCode)                                                                                                \
     X(GetLastErrorMessage)                                                                                             \
+    X(Initialize)                                                                                                      \
     X(NetworkFree)                                                                                                     \
     X(NetworkIsActive)                                                                                                 \
     X(NetworkLookupByName)                                                                                             \
@@ -81,6 +82,7 @@ heddle_status hypervisor_open(const char *network, struct hypervisor *hypervisor
 {
     if (!load())
         return heddle_fail(HEDDLE_NO_WORKER, "%s; install libvirt-daemon-system and qemu-system-x86", dlerror());
+    vir.Initialize(); /* Due before any other first call than ConnectOpen, which reports its failure too. */
     vir.SetErrorFunc(NULL, keep_quiet);
     virNodeInfo host;
     if (!(connection = vir.ConnectOpen(uri())) || vir.NodeGetInfo(connection, &host) != 0)
