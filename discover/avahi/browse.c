@@ -61,7 +61,7 @@ static void on_browsed(AvahiServiceBrowser *browser, AvahiIfIndex interface, Ava
     (void)browser, (void)interface, (void)protocol, (void)type, (void)domain, (void)flags;
     struct search *search = argument;
     if (event == AVAHI_BROWSER_FAILURE)
-        search->error = AVAHI_ERR_FAILURE;
+        search->error = avahi_client_errno(search->client);
     search->has_seen_all |= event == AVAHI_BROWSER_ALL_FOR_NOW;
     if (event == AVAHI_BROWSER_NEW && !json_object_get(search->instances, instance))
         search->cluster->is_out_of_memory |=
