@@ -55,13 +55,14 @@ static void look(struct meddler *meddler)
 static void *meddle(void *argument)
 {
     struct meddler *meddler = argument;
+    int gpus = heddle_worker_count(meddler->runtime, HEDDLE_GPU); /* A fault may have left one out. */
     while (!meddler->is_dismissed && !meddler->objection[0]) {
         uint64_t random = (uint64_t)rand_r(&meddler->random);
         sleep_microseconds((long)(random / 1024 % 4096));
         if (random % 8 == 0 && meddler->trace)
             save(meddler);
-        else if (random % 8 < 4 && rig->gpus > 0)
-            trim(meddler, (int)(random / 8 % (uint64_t)heddle_worker_count(meddler->runtime, HEDDLE_GPU)));
+        else if (random % 8 < 4 && gpus > 0)
+            trim(meddler, (int)(random / 8 % (uint64_t)gpus));
         else
             look(meddler);
     }

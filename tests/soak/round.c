@@ -139,7 +139,7 @@ static void count_work(const struct round *round, size_t budget, struct tally *t
             tally->trims += answer->action->kind == DO_TRIM;
         }
     assert_int_equal(counters.refused, refused);
-    for (int gpu = 0; gpu < rig->gpus; gpu++) {
+    for (int gpu = 0; gpu < heddle_worker_count(round->runtime, HEDDLE_GPU); gpu++) {
         const heddle_worker_info info = describe(heddle_worker_at(round->runtime, HEDDLE_GPU, gpu));
         assert_in_range(info.memory_used, 0, budget);
         tally->evictions += info.evictions;
