@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* A core outside the cpuset stays in the topology, without processors, if it has memory of its own. */
 static int count_cores(void)
 {
     hwloc_topology_t topology = NULL;
@@ -18,7 +19,8 @@ static int count_cores(void)
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
     unsigned cores = 0;
     if (hwloc_topology_load(topology) == 0)
-        cores = hwloc_get_nbobjs_by_depth(topology, hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE));
+        cores = hwloc_get_nbobjs_inside_cpuset_by_depth(topology, hwloc_topology_get_topology_cpuset(topology),
+                                                        hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE));
     hwloc_topology_destroy(topology);
     return (int)cores;
 }

@@ -176,6 +176,27 @@ static int remove_entry(const char *entry, const struct stat *status, int kind, 
     return remove(entry);
 }
 
+/* As hwloc shows two cores with memory of their own, when the cpuset leaves one out. */
+static void pretend_one_core_of_two(void)
+{
+    static const char *const objects[][4] = {
+        {"Machine", "0x1", "0x3", "allowed_cpuset=\"0x1\" allowed_nodeset=\"0x3\">"},
+        {"Core", "0x1", "0x1", ">"},
+        {"NUMANode", "0x1", "0x1", "os_index=\"0\"/>"},
+        {"PU", "0x1", "0x1", "os_index=\"0\"/></object>"},
+        {"Core", "0x0", "0x2", ">"},
+        {"NUMANode", "0x0", "0x2", "os_index=\"1\"/></object></object></topology>"}};
+    int file = memfd_create("topology", MFD_CLOEXEC);
+    dprintf(file, "<topology version=\"2.0\">\n");
+    for (size_t i = 0; i < sizeof objects / sizeof *objects; i++)
+        dprintf(file,
+                "<object type=\"%s\" cpuset=\"%s\" complete_cpuset=\"%s\" nodeset=\"%s\" complete_nodeset=\"%s\" %s\n",
+                objects[i][0], objects[i][1], objects[i][1], objects[i][2], objects[i][2], objects[i][3]);
+    char name[32];
+    snprintf(name, sizeof name, "/proc/self/fd/%d", file);
+    setenv("HWLOC_XMLFILE", name, true);
+}
+
 TEST(this_machine_has_its_inventory_and_leases)
 {
     char locks[] = "/tmp/heddle-locks-XXXXXX", name[256] = "";
@@ -187,7 +208,9 @@ TEST(this_machine_has_its_inventory_and_leases)
     heddle_lease *whole = NULL, *share = NULL;
     OK(heddle_lease_acquire(&(heddle_lease_desc){.among = 1}, &whole));
     OK(heddle_lease_acquire(&(heddle_lease_desc){.among = 2, .share = true, .needs.memory = 1 << 20}, &share));
+    pretend_one_core_of_two();
     OK(discover((heddle_discover_desc){.modules = HEDDLE_DISCOVER_CUDA}));
+    unsetenv("HWLOC_XMLFILE");
     heddle_lease_release(whole);
     heddle_lease_release(share);
     assert_int_equal(nftw(locks, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
@@ -195,7 +218,7 @@ TEST(this_machine_has_its_inventory_and_leases)
     const heddle_host *host = heddle_cluster_host(cluster, 0);
     gethostname(name, sizeof name - 1);
     assert_string_equal(host->name, name);
-    assert_true(host->is_local && strcmp(host->session, "local") == 0 && host->cores > 0 && host->memory > 0);
+    assert_true(host->is_local && strcmp(host->session, "local") == 0 && host->cores == 1 && host->memory > 0);
     assert_int_equal(host->gpu_count, 3);
     assert_true(host->gpus[0]->leased == 1 && host->gpus[1]->leased == 0.25 && host->gpus[2]->leased == 0);
     assert_true(host->gpus[2]->sm == 86 && host->gpus[2]->is_virtual && strcmp(host->gpus[2]->model, "Small") == 0);
