@@ -134,7 +134,7 @@ heddle_status heddle_simulate_start_sized(const heddle_config *config, size_t co
         free(made);
         return status;
     }
-    made->runtime = *runtime;
+    made->runtime = *runtime; // NOLINT(clang-analyzer-core.NullDereference): runtime_create() refuses NULL.
     made->runtime->simulation = made;
     made->runtime->virtual_now = &made->agenda.now;
     return runtime_start(runtime, &simulated_engine, &resolved);
