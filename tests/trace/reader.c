@@ -206,7 +206,11 @@ static void report_in_every_form(void)
     assert_true(analyse(&recording, &analysis));
     report_text(nowhere, &analysis);
     report_dot(nowhere, &analysis);
-    assert_true(report_json(nowhere, &analysis));
+    FILE *console = stdout;
+    stdout = nowhere;
+    int status = report_json(&analysis);
+    stdout = console;
+    assert_int_equal(status, EXIT_SUCCESS);
     assert_true(report_html(&output, &analysis));
     analysis_free(&analysis);
     fclose(nowhere);
