@@ -78,8 +78,9 @@ static bool strikes(const struct trial *trial)
     watchdog_arm(label, 20);
     if (trial->fault)
         snprintf(faults, sizeof faults, "\"%s\": %zu", trial->fault, trial->first);
-    struct script scripts[] = {script_generate(trial->seed, LENGTH_OF_TROUBLED, features),
-                               script_generate(trial->seed + 1000, 30, features & ~(unsigned)WITH_PINNING)};
+    struct script scripts[] = {
+        script_generate(trial->seed, LENGTH_OF_TROUBLED, features),
+        script_generate(trial->seed + 1000, 30, features & ~(unsigned)(WITH_PINNING | WITH_GPU_HOMES))};
     const heddle_config config =
         rig_config((heddle_config){.machine = rig_machine(trial->seed + trial->first, faults),
                                    .gpu_budget = scripts[0].largest_task * (1 + trial->seed % 2)});
