@@ -156,10 +156,10 @@ static unsigned hindsight(const struct court *court, const struct task *task)
 
 static unsigned input_states(const struct court *court, const struct task *task)
 {
-    unsigned found = VALID;
+    unsigned found = VALID, lost_writes = court->faults ? UNWRITTEN : VALID;
     for (size_t a = 0; a < task->arg_count; a++) {
         unsigned own = task->modes[a] == HEDDLE_WRITE ? VALID : states_in(court, task->handles[a]);
-        unsigned unnoticed = task->modes[a] == HEDDLE_REDUCE    ? SPOILED | INVALID
+        unsigned unnoticed = task->modes[a] == HEDDLE_REDUCE    ? SPOILED | INVALID | lost_writes
                              : task->modes[a] == HEDDLE_COMMUTE ? SPOILED
                                                                 : VALID;
         found |= own & unnoticed ? (own & ~unnoticed) | DOUBTFUL : own;
