@@ -113,6 +113,7 @@ bool hand_out_run(struct agent *agent, struct task *task)
         return false;
     if (fetch.status && !why)
         why = fetch_record_failure(agent->runtime, fetch.status, false);
+    poke(&task->cause, why); /* After a failure the program writes nothing. */
     ticket_answer(task_ticket(task), fetch.status, why);
     return true;
 }

@@ -150,5 +150,5 @@ cause operation_leaves(const struct task *task, const struct link *link)
         return task_ticket(task)->failure;
     if (operation == OP_ACQUIRE && task->accesses[0].mode == HEDDLE_WRITE && peek(&task->fate) != FATE_CANCELLED)
         return peek(&task->cause);
-    return operation >= OP_HAND_IN && task->accesses[0].mode == HEDDLE_WRITE ? 0 : link->input;
+    return operation >= OP_HAND_IN && task->accesses[0].mode == HEDDLE_WRITE && !peek(&task->cause) ? 0 : link->input;
 }

@@ -59,6 +59,29 @@ TEST(nothing_waits_to_bring_a_value_to_a_lost_home)
     EXPECT(HEDDLE_DEVICE_LOST, heddle_data_unregister(x));
 }
 
+static int await_four_pending(heddle_job *job)
+{
+    (void)job;
+    for (heddle_counters counters = {0}; counters.pending < 4; sleep_microseconds(100))
+        heddle_counters_read(runtime, &counters);
+    return 0;
+}
+
+TEST(a_hand_out_that_fails_does_not_count_as_a_write)
+{
+    START_FAULTY("\"launch\": 1", .cpus = 1);
+    heddle_data *x = lend_on(0, (heddle_view){allocate(256), 64, .element_size = sizeof(uint32_t)}), *y = vector(64, 0);
+    fill(x, 1, cpu(0));
+    OK(heddle_wait_all(runtime));
+    submit(&(heddle_task_desc){
+        .kernel = host_kernel(await_four_pending, NULL), HEDDLE_ARGS({y, HEDDLE_READ_WRITE}), .worker = cpu(0)});
+    add(y, 1, gpu(0));
+    copy(y, x, cpu(0));
+    EXPECT(HEDDLE_DEVICE_LOST, heddle_stream_hand_out(NULL, &(heddle_access){x, HEDDLE_WRITE}, 1));
+    EXPECT(HEDDLE_TASK_FAILED, heddle_data_acquire(x, HEDDLE_READ));
+    EXPECT(HEDDLE_DEVICE_LOST, heddle_wait_all(runtime));
+}
+
 TEST(every_waiter_wakes_when_the_last_worker_is_lost)
 {
     START_FAULTY("\"launch\": 3", .cpus = HEDDLE_NONE, .gpus = 1);
@@ -129,6 +152,7 @@ int test_faults(void)
         CASE(a_gpu_that_fails_to_start_is_left_out_with_the_reason),
         CASE(a_lost_gpu_takes_only_its_tasks_and_its_only_copies),
         CASE(nothing_waits_to_bring_a_value_to_a_lost_home),
+        CASE(a_hand_out_that_fails_does_not_count_as_a_write),
         CASE(every_waiter_wakes_when_the_last_worker_is_lost),
         CASE(tasks_not_yet_issued_go_to_the_remaining_workers),
         CASE(a_fault_on_the_way_home_is_not_taken_for_a_value),
