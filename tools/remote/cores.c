@@ -15,7 +15,9 @@ static int load(hwloc_topology_t *topology, int *depth)
         hwloc_topology_load(*topology))
         return 0;
     *depth = hwloc_get_type_or_below_depth(*topology, HWLOC_OBJ_CORE);
-    return (int)hwloc_get_nbobjs_by_depth(*topology, *depth);
+    /* A core that is left out stays, without processors, if it has memory of its own. */
+    return (int)hwloc_get_nbobjs_inside_cpuset_by_depth(*topology, hwloc_topology_get_topology_cpuset(*topology),
+                                                        *depth);
 }
 
 int usable_cores(void)
@@ -34,7 +36,8 @@ bool bind_to_cores(const char *list)
     int depth, cores = load(&topology, &depth);
     bool is_good = cores && wanted && set && !hwloc_bitmap_list_sscanf(wanted, list) && hwloc_bitmap_last(wanted) >= 0;
     for (int core = -1; is_good && (core = hwloc_bitmap_next(wanted, core)) >= 0;) {
-        hwloc_bitmap_or(set, set, hwloc_get_obj_by_depth(topology, depth, core % cores)->cpuset);
+        hwloc_const_cpuset_t usable = hwloc_topology_get_topology_cpuset(topology);
+        hwloc_bitmap_or(set, set, hwloc_get_obj_inside_cpuset_by_depth(topology, usable, depth, core % cores)->cpuset);
         if (core == cores)
             complain(0, "a host was said to have more than its %d usable cores, so commands share them", cores);
     }
