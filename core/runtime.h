@@ -88,12 +88,12 @@ struct heddle_runtime {
     /* The order of submission. The lock also covers handles, and the shape and the epochs of all data. */
     alignas(CACHE_LINE) struct lock order;
     uint64_t last_id, checks;
-    atomic_uint_least64_t buffer_count;
     atomic_uint_least64_t submitted;           /* Tasks that heddle_wait_all() waits for. */
     atomic_uint_least64_t unthrottled_up_to;   /* Until `submitted` is here, submit need not look at `retired`. */
     struct box_node *registered, *host_ranges; /* By address. */
     struct list holds, recordings, graphs;
     heddle_kernel *kernels;
+    atomic_uint_least64_t buffer_count;
     struct slab tasks[TASK_SIZE_CLASSES], epochs, tickets, groups, data, graph_slots;
 
     /* Progress, as the program's waiting threads see it. */

@@ -20,17 +20,18 @@ static bool has_room(void *argument)
            atomic_load(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES;
 }
 
-static bool is_full(heddle_runtime *runtime)
+/* It reads no worker's own count, so it may say yes too soon. */
+static bool seems_full(heddle_runtime *runtime)
 {
-    return wait_count_pending(runtime) >= runtime->config.pending_window ||
+    uint64_t retired = atomic_load(&runtime->retired);
+    return atomic_load(&runtime->submitted) - retired >= runtime->config.pending_window ||
            peek(&runtime->doomed_bytes) > MOST_DOOMED_BYTES;
 }
 
 heddle_status throttle_refuse_if_full(heddle_runtime *runtime)
 {
-    bool is_far_from_full = peek(&runtime->submitted) - peek(&runtime->retired) < runtime->config.pending_window &&
-                            peek(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES;
-    if (is_far_from_full || !is_full(runtime))
+    if (!seems_full(runtime) || (wait_count_pending(runtime) < runtime->config.pending_window &&
+                                 peek(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES))
         return HEDDLE_OK;
     atomic_fetch_add(&runtime->refused, 1);
     return fail(HEDDLE_BUSY, "the window of %zu pending tasks is full; drop the task, or submit it again later",
@@ -41,7 +42,7 @@ heddle_status throttle_wait(heddle_runtime *runtime)
 {
     uint64_t window = runtime->config.pending_window, cap = runtime->config.pending_cap;
     const struct wait wait = {.is_over = has_room, .argument = runtime};
-    if (is_full(runtime) && !is_inside_task && !runtime->engine->wait_while_advancing(runtime, &wait)) {
+    if (seems_full(runtime) && !is_inside_task && !runtime->engine->wait_while_advancing(runtime, &wait)) {
         /* Each stall doubles the allowance, so that few are spent on the way to the cap. */
         window = 2 * wait_count_pending(runtime) > window ? 2 * wait_count_pending(runtime) : window;
     }
