@@ -29,7 +29,7 @@ int main(int argc, char **argv)
         return 2;
     }
     int rank, ranks, sum = 0;
-    MPI_Init(&argc, &argv);
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0}); /* Heddle has threads, which make no MPI call. */
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     int writer = ranks - 1, solvers = ranks - 1, own = count_gpus();
