@@ -385,7 +385,15 @@ static void judge_acquire(struct court *court, const struct answer *answer)
 
 static void judge_hand_off(struct court *court, const struct answer *answer)
 {
-    judge_acquire(court, answer);
+    const struct action *action = answer->action;
+    /* A real stream gets the data before the tasks have run, and so maybe before one fails. What was bad stays bad. */
+    bool is_early =
+        rig->is_real && court->script->buffers[court->script->handles[action->handle].buffer].home == ON_GPU;
+    unsigned found = action->mode & HEDDLE_READ ? states_in(court, action->handle) : VALID;
+    if (!is_early || found == VALID || !answer->has_ended || answer->ending != HEDDLE_OK)
+        judge_acquire(court, answer);
+    else if (was_accepted(court, answer, found) && action->mode & HEDDLE_WRITE)
+        words_scramble(values(court, action->handle), mix(action->salt), ONLY_LANE);
     /* It was written, and a fault kept Heddle from hearing so. */
     court->is_blind = answer->has_ended && answer->call != HEDDLE_OK && (answer->action->mode & HEDDLE_WRITE);
 }
