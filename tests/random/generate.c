@@ -459,11 +459,16 @@ static void add_discard(struct author *author, size_t handle)
     set_readable(author, handle, false);
 }
 
+static bool wants_hand_off(struct author *author, size_t handle)
+{
+    enum home home = author->script.buffers[author->script.handles[handle].buffer].home;
+    return home != TEMPORARY && uses(author, WITH_HAND_OFFS, home == ON_GPU ? 15 : 1) && !is_token(author, handle);
+}
+
 static void add_action(struct author *author)
 {
     size_t handle = any_handle(author), target;
     bool can_cut = author->live_count < MAX_LIVE && !is_token(author, handle);
-    enum home home = author->script.buffers[author->script.handles[handle].buffer].home;
     if (author->live_buffers < author->wanted_buffers)
         add_register(author);
     else if (can_cut && uses(author, WITH_PARTS, 5))
@@ -476,7 +481,7 @@ static void add_action(struct author *author)
         add_unregister(author, handle);
     else if (uses(author, WITH_ACQUIRES, 6))
         add_acquire(author, handle);
-    else if (home != TEMPORARY && uses(author, WITH_HAND_OFFS, home == ON_GPU ? 15 : 1) && !is_token(author, handle))
+    else if (wants_hand_off(author, handle))
         add_access(author, DO_HAND_OFF, handle);
     else if (uses(author, WITH_GROUPS, 3))
         add_group_action(author);

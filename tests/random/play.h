@@ -63,7 +63,7 @@ heddle_status do_destroy(struct answer *answer);
 heddle_status do_hand_off(struct answer *answer);
 void collect_hand_off(struct answer *answer);
 heddle_status noted(struct answer *answer, heddle_status status);
-void note_ending(heddle_status status, void *answer);
+void note_ending(heddle_status status, void *argument);
 void end_held(struct play *play);
 
 /* Collects the buffers that were left registered, once heddle_stop() has returned `stopped`. */

@@ -27,7 +27,8 @@ struct round {
 
 static size_t below(struct round *round, size_t bound)
 {
-    return (mix(mix(round->random += 0x9e3779b97f4a7c15U)) >> 8) % bound;
+    uint64_t random = mix(mix(round->random += 0x9e3779b97f4a7c15U)) >> 8;
+    return bound > 1 ? random % bound : 0;
 }
 
 static size_t script_count(const struct round *round)
@@ -41,7 +42,7 @@ static size_t script_count(const struct round *round)
 static size_t write_scripts(struct round *round, uint64_t seed, bool is_brief)
 {
     const unsigned troubles = WITH_FAILURES | WITH_CANCELS;
-    size_t largest = 1;
+    size_t largest = 0;
     round->player_count = 1 + below(round, is_brief ? 2 : MAX_PLAYERS);
     round->turn_count = is_brief ? 1 : 1 + below(round, MAX_TURNS);
     for (size_t s = 0; s < script_count(round); s++) {
