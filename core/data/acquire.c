@@ -18,7 +18,7 @@ void acquire_run(struct agent *agent, struct task *task)
         return;
     if (peek(&task->cause))
         fetch.status = peek(&task->fate) == FATE_CANCELLED ? HEDDLE_CANCELLED : HEDDLE_TASK_FAILED;
-    else if (fetch.status)
+    else if (fetch.status && task_begin(task)) /* So that its release is no withdrawal, which would hide the failure. */
         poke(&task->cause, fetch_record_failure(agent->runtime, fetch.status, false));
     publish(&task->stage, STAGE_RUNNING);
     ticket_call_back(task, fetch.status, peek(&task->cause));

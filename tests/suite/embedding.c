@@ -6,12 +6,12 @@
 
 static struct {
     atomic_llong on_gpus, on_host; /* Bytes. */
-    atomic_bool refuses_gpus;
+    atomic_bool refuses_gpus, refuses_host;
 } ledger;
 
 static void *take(int gpu, size_t bytes, void *context)
 {
-    if (context != &ledger || (gpu != HEDDLE_HOST && ledger.refuses_gpus))
+    if (context != &ledger || (gpu == HEDDLE_HOST ? ledger.refuses_host : ledger.refuses_gpus))
         return NULL;
     *(gpu == HEDDLE_HOST ? &ledger.on_host : &ledger.on_gpus) += (long long)bytes;
     return gpu == HEDDLE_HOST ? aligned_alloc(256, bytes) : device_allocate(bytes);
@@ -49,6 +49,20 @@ TEST(a_refusing_allocator_fails_the_task_and_half_of_one_the_start)
     EXPECT(HEDDLE_NO_MEMORY, status);
     heddle_runtime *other;
     EXPECT(HEDDLE_INVALID, heddle_start(&(heddle_config){.allocator.allocate = take}, &other));
+}
+
+TEST(an_acquire_that_finds_no_memory_does_not_count_as_a_write)
+{
+    START_WITH(NO_CARD, ALLOCATOR);
+    heddle_data *x = temporary(8);
+    ledger.refuses_host = true;
+    heddle_hold *hold;
+    OK(heddle_data_acquire_async(x, HEDDLE_WRITE, NULL, NULL, &hold));
+    heddle_status status = heddle_hold_wait(hold);
+    ledger.refuses_host = false;
+    OK(heddle_hold_release(hold));
+    EXPECT(HEDDLE_NO_MEMORY, status);
+    EXPECT(HEDDLE_TASK_FAILED, heddle_data_acquire(x, HEDDLE_READ));
 }
 
 TEST(a_trim_empties_the_pool_and_loses_no_value)
@@ -148,6 +162,7 @@ int test_embedding(void)
     const struct CMUnitTest cases[] = {
         CASE(all_memory_for_data_comes_from_the_hooks_and_goes_back),
         CASE(a_refusing_allocator_fails_the_task_and_half_of_one_the_start),
+        CASE(an_acquire_that_finds_no_memory_does_not_count_as_a_write),
         CASE(a_trim_empties_the_pool_and_loses_no_value),
         CASE(a_trim_spares_the_copies_of_issued_tasks_and_does_not_wait_for_them),
         CASE(a_list_chooses_the_cards_and_their_order),
