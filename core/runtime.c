@@ -15,6 +15,7 @@
 #include "core/trace/trace.h"
 #include "core/workers/policy.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 /* How many forks lie behind this process. A child has none of the workers, so a runtime from before must not be used.
@@ -189,6 +190,8 @@ heddle_status heddle_stop(heddle_runtime *runtime)
     data_bring_all_home(runtime);
     if (runtime->trace && (status = trace_write(runtime)))
         failure_record(&runtime->failures, status, true);
+    while (atomic_load(&runtime->releasing) > 0)
+        sched_yield();
     groups_pass_on_all(runtime);
     return destroy_with(runtime, failure_report(&runtime->failures, &runtime->failures.report));
 }

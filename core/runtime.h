@@ -100,8 +100,9 @@ struct heddle_runtime {
     alignas(CACHE_LINE) atomic_uint_least64_t retired;
     atomic_uint_least64_t retired_goal; /* Reaching it is news. */
     atomic_uint news, listeners;
-    atomic_size_t acquires;        /* Not yet retired; they do not count as submitted. */
-    atomic_size_t deferred;        /* Tasks that wait for the program to end them. */
+    atomic_size_t acquires; /* Not yet retired; they do not count as submitted. */
+    atomic_size_t deferred; /* Tasks that wait for the program to end them. */
+    atomic_int releasing;   /* Threads that are ending a hold, which may be the last thing that the stop waits for. */
     atomic_uint_least64_t refused; /* Submits that would not wait. */
     atomic_size_t doomed_bytes;    /* Of temporaries that only wait for their last tasks. */
 

@@ -88,8 +88,11 @@ static heddle_status end_hold(heddle_hold *handle, int code, const char *message
         spoil(hold, code, message);
     if (hold->acquired)
         hold_withdraw(hold);
+    atomic_fetch_add(&agent.runtime->releasing, 1);
     hold_release(&agent, hold);
-    return order_leave(&agent, HEDDLE_OK);
+    order_leave(&agent, HEDDLE_OK);
+    atomic_fetch_sub(&agent.runtime->releasing, 1);
+    return HEDDLE_OK;
 }
 
 heddle_status heddle_hold_release(heddle_hold *hold)

@@ -147,9 +147,9 @@ static inline heddle_status heddle_start(const heddle_config *config, heddle_run
 }
 
 /** Waits for all tasks, brings all data home, and frees the runtime with all that belongs to it.
- *  No other thread may use the runtime meanwhile. On HEDDLE_INVALID, as when tasks wait for an acquire that was never
- *  released, it is still running. Any other error is a failure that heddle_wait_all() had not yet reported, and the
- *  runtime is gone all the same. */
+ *  No other thread may use the runtime meanwhile, but to end a deferred task. On HEDDLE_INVALID, as when tasks wait for
+ * an acquire that was never released, it is still running. Any other error is a failure that heddle_wait_all() had not
+ * yet reported, and the runtime is gone all the same. */
 HEDDLE_API heddle_status heddle_stop(heddle_runtime *runtime);
 
 /** Waits until no task is pending, for at most @p seconds. Reports the first failure since the last report, once, or

@@ -1,6 +1,8 @@
 /* Tasks and acquires that something outside Heddle ends. */
 #include "tests/suite/groups.h"
 
+#include <pthread.h>
+
 /* An outside read, as the task that started it left it. */
 struct reading {
     _Atomic(heddle_hold *) hold;
@@ -77,6 +79,29 @@ TEST(a_function_that_fails_after_deferring_needs_no_release)
     EXPECT_MESSAGE("not in a reduction");
 }
 
+static void *release_soon(void *hold)
+{
+    sleep_microseconds(200);
+    heddle_hold_release(hold);
+    return NULL;
+}
+
+/* The sanitizers would see the other thread touch a runtime that is gone. */
+TEST(a_stop_waits_for_the_thread_that_ends_the_last_task)
+{
+    for (int round = 0; round < 5; round++) {
+        START(A_CPU | NO_CARD);
+        struct reading *reading = NEW(struct reading);
+        heddle_data *x = vector(1, 0);
+        read_into(x, reading, HEDDLE_WRITE, cpu(0));
+        EVENTUALLY(reading->hold);
+        pthread_t thread;
+        assert_int_equal(pthread_create(&thread, NULL, release_soon, reading->hold), 0);
+        OK(fixture_stop());
+        pthread_join(thread, NULL);
+    }
+}
+
 TEST(a_task_on_a_gpu_cannot_defer)
 {
     START(A_GPU);
@@ -107,6 +132,7 @@ int test_deferred(void)
         CASE(a_deferred_task_frees_its_worker_and_holds_its_successors),
         CASE(a_failed_hold_fails_the_task_and_cancels_its_readers),
         CASE(a_function_that_fails_after_deferring_needs_no_release),
+        CASE(a_stop_waits_for_the_thread_that_ends_the_last_task),
         CASE(a_task_on_a_gpu_cannot_defer),
         CASE(a_failed_acquire_spoils_only_what_it_held_for_writing),
     };
