@@ -160,6 +160,17 @@ static device_set homes_with_room(const struct request *request, device_set fits
     return fits & homes;
 }
 
+static heddle_status check_handles(const heddle_task_desc *desc)
+{
+    const heddle_runtime *runtime = desc->kernel->runtime;
+    for (size_t i = 0; i < desc->after_count; i++)
+        if (!handle_is_of(desc->after[i], runtime))
+            return refuse(HEDDLE_INVALID, "has a handle that is NULL, released or another runtime's as after[%zu]", i);
+    if (desc->group && !handle_is_of(desc->group, runtime))
+        return refuse(HEDDLE_INVALID, "names a group that %s", "was released, or is another runtime's");
+    return HEDDLE_OK;
+}
+
 /* Fills in the request's flags and the workers that fit. */
 static heddle_status check_request(struct request *request, struct check *check)
 {
@@ -189,11 +200,6 @@ static heddle_status check_request(struct request *request, struct check *check)
         if (fits > HOST_BIT && !(access->mode & MODE_ON_HOST))
             bytes = pool_add_size(bytes, data_bytes(access->data));
     }
-    for (size_t i = 0; i < desc->after_count; i++)
-        if (!handle_is_of(desc->after[i], runtime))
-            return refuse(HEDDLE_INVALID, "has a handle that is NULL, released or another runtime's as after[%zu]", i);
-    if (desc->group && !handle_is_of(desc->group, runtime))
-        return refuse(HEDDLE_INVALID, "names a group that %s", "was released, or is another runtime's");
     request->flags |= desc->is_optional ? TASK_OPTIONAL | TASK_SETTLES : 0;
 
     request->fits = gpus_with_room(runtime, fits, bytes);
@@ -213,7 +219,7 @@ static heddle_status submit_locked(struct agent *agent, const heddle_task_desc *
     struct check check = {.number = ++runtime->checks, .recording = recording_of_thread(runtime)};
     heddle_status status = read_args(desc, access_size, check.number, accesses);
     if (status || (desc->kernel->check && (status = desc->kernel->check(desc, accesses))) ||
-        (status = check_request(&request, &check)))
+        (status = check_handles(desc)) || (status = check_request(&request, &check)))
         return status;
     if (check.recording && (handle || desc->callback || desc->after_count || desc->group || desc->is_optional))
         return refuse(HEDDLE_INVALID, "is being recorded, so it can have no %s; order tasks by their data",

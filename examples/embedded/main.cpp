@@ -56,7 +56,7 @@ std::vector<float> run_on_card(heddle::runtime *graph)
     return values;
 }
 #else
-std::vector<float> run_on_card(heddle::runtime *)
+std::vector<float> run_on_card(heddle::runtime * /*graph*/)
 {
     fail("this build has no CUDA kernels; set HEDDLE_GPUS=0");
 }

@@ -168,7 +168,7 @@ struct binding {
     }
 
     template <bool is_cuda, size_t... index>
-    static int spread(const heddle_job *job, std::index_sequence<index...>)
+    static int spread(const heddle_job *job, std::index_sequence<index...> /*unused*/)
     {
         if constexpr (is_cuda)
             return invoke(job, heddle_cuda_stream(job), typed<T>(*heddle_arg(job, index))...);

@@ -1,11 +1,11 @@
 # The public headers, from each language that may include them.
 add_executable(test-cpp main.cpp)
-set_target_properties(test-cpp PROPERTIES CXX_STANDARD 17)
+set_target_properties(test-cpp PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_compile_options(test-cpp PRIVATE -Wno-pedantic) # Before C++20, designated initialisers are an extension.
 target_link_libraries(test-cpp PRIVATE heddle::heddle)
 add_test(NAME language_cpp COMMAND test-cpp)
 add_executable(test-wrapper wrapper.cpp)
-set_target_properties(test-wrapper PROPERTIES CXX_STANDARD 17)
+set_target_properties(test-wrapper PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_link_libraries(test-wrapper PRIVATE heddle::heddle PkgConfig::CMOCKA)
 add_test(NAME language_wrapper COMMAND test-wrapper)
 if(HEDDLE_HAVE_CUDA)

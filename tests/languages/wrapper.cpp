@@ -31,7 +31,7 @@ bool says(const heddle::error &error, heddle_status status, const char *text)
     return error.status == status && std::string(error.what()).find(text) != std::string::npos;
 }
 
-void lambdas_run_in_order_and_a_destructor_brings_the_data_back(void **)
+void lambdas_run_in_order_and_a_destructor_brings_the_data_back(void ** /*state*/)
 {
     std::vector<int> values(6, 1);
     heddle::runtime runtime;
@@ -52,7 +52,7 @@ void lambdas_run_in_order_and_a_destructor_brings_the_data_back(void **)
     assert_true((values == std::vector<int>{1, 1, 1, 7, 1, 56}));
 }
 
-void an_exception_or_a_code_fails_the_task(void **)
+void an_exception_or_a_code_fails_the_task(void ** /*state*/)
 {
     heddle::runtime runtime;
     auto x = runtime.temporary<float>(1);
@@ -74,7 +74,7 @@ void an_exception_or_a_code_fails_the_task(void **)
     assert_true(runtime.wait_all());
 }
 
-void a_closure_is_destroyed_whether_it_runs_or_not(void **)
+void a_closure_is_destroyed_whether_it_runs_or_not(void ** /*state*/)
 {
     auto runs = std::make_shared<std::atomic<int>>(0);
     std::atomic<int> callbacks{0};
@@ -97,7 +97,7 @@ void a_closure_is_destroyed_whether_it_runs_or_not(void **)
     assert_int_equal(runs.use_count(), 2);
 }
 
-void handles_may_outlive_their_parent_and_their_runtime(void **)
+void handles_may_outlive_their_parent_and_their_runtime(void ** /*state*/)
 {
     int value = 0;
     heddle::data<int> whole, part;
