@@ -36,6 +36,7 @@ ON_EITHER uint8_t blurred(struct format format, const uint8_t *pixels, size_t in
     for (int j = top; j < bottom; j++)
         for (int i = left; i < right; i++)
             sum += pixels[i + j * side];
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the square holds at least the pixel itself.
     return (uint8_t)(sum / (unsigned)((right - left) * (bottom - top)));
 }
 
