@@ -11,30 +11,39 @@ void throttle_count_doomed(heddle_runtime *runtime, size_t bytes)
         poke(&runtime->unthrottled_up_to, 0);
 }
 
-/* Room for a quarter of the window, so that the submitter is woken rarely. */
+/* All but a quarter of the window. A submitter that waits for this is woken rarely; and one that is refused past it
+ * can follow an accepted task with a few more, and not wait for those either. */
+static size_t most_with_room(const heddle_runtime *runtime)
+{
+    return runtime->config.pending_window - (runtime->config.pending_window + 3) / 4;
+}
+
 static bool has_room(void *argument)
 {
     heddle_runtime *runtime = argument;
-    size_t window = runtime->config.pending_window;
-    return wait_pending_is_at_most(runtime, window - (window + 3) / 4) &&
+    return wait_pending_is_at_most(runtime, most_with_room(runtime)) &&
            atomic_load(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES;
 }
 
-/* It reads no worker's own count, so it may say yes too soon. */
-static bool seems_full(heddle_runtime *runtime)
+/* It reads no worker's own count, so it may be too high. */
+static uint64_t guess_pending(heddle_runtime *runtime)
 {
     uint64_t retired = atomic_load(&runtime->retired);
-    return atomic_load(&runtime->submitted) - retired >= runtime->config.pending_window ||
-           peek(&runtime->doomed_bytes) > MOST_DOOMED_BYTES;
+    return atomic_load(&runtime->submitted) - retired;
+}
+
+static bool is_too_much_doomed(const heddle_runtime *runtime)
+{
+    return peek(&runtime->doomed_bytes) > MOST_DOOMED_BYTES;
 }
 
 heddle_status throttle_refuse_if_full(heddle_runtime *runtime)
 {
-    if (!seems_full(runtime) || (wait_count_pending(runtime) < runtime->config.pending_window &&
-                                 peek(&runtime->doomed_bytes) <= MOST_DOOMED_BYTES))
+    size_t most = most_with_room(runtime);
+    if (!is_too_much_doomed(runtime) && (guess_pending(runtime) <= most || wait_count_pending(runtime) <= most))
         return HEDDLE_OK;
     atomic_fetch_add(&runtime->refused, 1);
-    return fail(HEDDLE_BUSY, "the window of %zu pending tasks is full; drop the task, or submit it again later",
+    return fail(HEDDLE_BUSY, "the window of %zu pending tasks is nearly full; drop the task, or submit it again later",
                 runtime->config.pending_window);
 }
 
@@ -42,7 +51,8 @@ heddle_status throttle_wait(heddle_runtime *runtime)
 {
     uint64_t window = runtime->config.pending_window, cap = runtime->config.pending_cap;
     const struct wait wait = {.is_over = has_room, .argument = runtime};
-    if (seems_full(runtime) && !is_inside_task && !runtime->engine->wait_while_advancing(runtime, &wait)) {
+    bool is_full = guess_pending(runtime) >= window || is_too_much_doomed(runtime);
+    if (is_full && !is_inside_task && !runtime->engine->wait_while_advancing(runtime, &wait)) {
         /* Each stall doubles the allowance, so that few are spent on the way to the cap. */
         window = 2 * wait_count_pending(runtime) > window ? 2 * wait_count_pending(runtime) : window;
     }

@@ -531,7 +531,9 @@ typedef struct heddle_task_desc {
     /** If it is cancelled, data that it would have updated, commuted on or reduced into stays valid without its part.
      *  So that it never runs on bad input, it starts only once its predecessors have really ended. */
     bool is_optional;
-    bool never_waits; /**< With `pending_window` tasks pending, submit says HEDDLE_BUSY instead of waiting for room. */
+    /** Submit says HEDDLE_BUSY once more than three quarters of `pending_window` are pending, and never waits for room.
+     *  The last quarter lets the tasks that follow an accepted one go in without waiting. */
+    bool never_waits;
 } heddle_task_desc;
 
 /** In a heddle_task_desc: `HEDDLE_ARGS({x, HEDDLE_READ}, {y, HEDDLE_WRITE})`. */

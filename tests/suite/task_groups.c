@@ -130,14 +130,14 @@ TEST(an_optional_task_hides_neither_its_own_failure_nor_a_missing_output)
     EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
 }
 
-TEST(a_submit_that_never_waits_is_refused_once_the_window_is_full)
+TEST(a_submit_that_never_waits_is_refused_with_a_quarter_of_the_window_left)
 {
     START_WITH(NO_CARD, .pending_window = 10);
     const heddle_task_desc *desc = TASK(NOTHING, HEDDLE_ARGS({barrier(), HEDDLE_READ}), .never_waits = true);
-    for (int i = 0; i < 10; i++)
+    for (int i = 0; i < 8; i++)
         OK(heddle_submit(desc, NULL));
     EXPECT(HEDDLE_BUSY, heddle_submit(desc, NULL));
-    assert_int_equal(counters().pending, 10);
+    assert_int_equal(counters().pending, 8);
     assert_int_equal(counters().refused, 1);
     lift_barrier();
     OK(heddle_wait_all(runtime));
@@ -170,7 +170,7 @@ int test_task_groups(void)
         CASE(a_group_wait_behind_the_callers_own_acquire_is_an_error),
         CASE(a_cancelled_optional_task_leaves_a_sum_valid_without_its_part),
         CASE(an_optional_task_hides_neither_its_own_failure_nor_a_missing_output),
-        CASE(a_submit_that_never_waits_is_refused_once_the_window_is_full),
+        CASE(a_submit_that_never_waits_is_refused_with_a_quarter_of_the_window_left),
         CASE(a_kernels_own_words_are_in_the_report),
     };
     return RUN_CASES("task groups", cases);
