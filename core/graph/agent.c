@@ -49,6 +49,8 @@ void task_warm_successors(const struct task *task)
 void task_end(struct agent *agent, struct task *task, heddle_status failure, int gpu)
 {
     commute_give(task);
+    if (failure && failure != HEDDLE_CANCELLED)
+        task_seal_fate(task);
     task->failure = (uint8_t)failure;
     task->failed_on = (int8_t)gpu;
     if (task_settle(task, STAGE_ENDING))

@@ -65,6 +65,13 @@ bool task_begin(struct task *task)
     return true;
 }
 
+void task_seal_fate(struct task *task)
+{
+    unsigned char fate = FATE_OPEN;
+    if (!atomic_compare_exchange_strong(&task->fate, &fate, FATE_STARTED) && fate == FATE_CANCELLED)
+        task_is_doomed(task);
+}
+
 heddle_status heddle_cancel_all(heddle_runtime *runtime)
 {
     heddle_status status = runtime_check(runtime);

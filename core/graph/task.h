@@ -195,6 +195,9 @@ bool task_is_doomed(struct task *task);
 /* The point of no return; false if a cancellation came first. */
 bool task_begin(struct task *task);
 
+/* The same for a task that has failed, maybe before it began: either that counts or a cancellation that came first. */
+void task_seal_fate(struct task *task);
+
 /* The rest are under the order lock. */
 void tasks_init(heddle_runtime *runtime);
 

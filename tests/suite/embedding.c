@@ -65,6 +65,23 @@ TEST(an_acquire_that_finds_no_memory_does_not_count_as_a_write)
     EXPECT(HEDDLE_TASK_FAILED, heddle_data_acquire(x, HEDDLE_READ));
 }
 
+/* It has failed without starting, and only waits for its predecessor's end. */
+TEST(a_cancel_that_succeeds_is_never_overruled_by_an_earlier_failure)
+{
+    START_WITH(TWO_GPUS | NO_CARD, ALLOCATOR);
+    heddle_task *before = occupy(gpu(0));
+    ledger.refuses_gpus = true;
+    heddle_task *task =
+        SUBMIT(FILL, HEDDLE_ARGS({vector(8, 0), HEDDLE_WRITE}), .worker = gpu(1), .after = &before, .after_count = 1);
+    sleep_microseconds(30000);
+    heddle_status expected = heddle_task_cancel(task) == HEDDLE_OK ? HEDDLE_CANCELLED : HEDDLE_NO_MEMORY;
+    gate_set(true);
+    heddle_status status = heddle_task_wait(task);
+    ledger.refuses_gpus = false;
+    heddle_wait_all(runtime);
+    EXPECT(expected, status);
+}
+
 TEST(a_trim_empties_the_pool_and_loses_no_value)
 {
     START_WITH(A_GPU, ALLOCATOR);
@@ -163,6 +180,7 @@ int test_embedding(void)
         CASE(all_memory_for_data_comes_from_the_hooks_and_goes_back),
         CASE(a_refusing_allocator_fails_the_task_and_half_of_one_the_start),
         CASE(an_acquire_that_finds_no_memory_does_not_count_as_a_write),
+        CASE(a_cancel_that_succeeds_is_never_overruled_by_an_earlier_failure),
         CASE(a_trim_empties_the_pool_and_loses_no_value),
         CASE(a_trim_spares_the_copies_of_issued_tasks_and_does_not_wait_for_them),
         CASE(a_list_chooses_the_cards_and_their_order),
