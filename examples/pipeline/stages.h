@@ -29,6 +29,7 @@ struct format {
 /** The mean of the square around a pixel, as far as the frame goes. */
 ON_EITHER uint8_t blurred(struct format format, const uint8_t *pixels, size_t index)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a frame that has a pixel has a side.
     int side = (int)format.side, radius = (int)format.radius, x = (int)index % side, y = (int)index / side;
     int left = x > radius ? x - radius : 0, right = x + radius < side ? x + radius + 1 : side;
     int top = y > radius ? y - radius : 0, bottom = y + radius < side ? y + radius + 1 : side;
@@ -36,7 +37,6 @@ ON_EITHER uint8_t blurred(struct format format, const uint8_t *pixels, size_t in
     for (int j = top; j < bottom; j++)
         for (int i = left; i < right; i++)
             sum += pixels[i + j * side];
-    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the square holds at least the pixel itself.
     return (uint8_t)(sum / (unsigned)((right - left) * (bottom - top)));
 }
 
