@@ -54,7 +54,8 @@ heddle_status throttle_wait(heddle_runtime *runtime)
     bool is_full = guess_pending(runtime) >= window || is_too_much_doomed(runtime);
     if (is_full && !is_inside_task && !runtime->engine->wait_while_advancing(runtime, &wait)) {
         /* Each stall doubles the allowance, so that few are spent on the way to the cap. */
-        window = 2 * wait_count_pending(runtime) > window ? 2 * wait_count_pending(runtime) : window;
+        uint64_t doubled = 2 * wait_count_pending(runtime);
+        window = doubled > window ? doubled : window;
     }
     uint64_t retired = atomic_load(&runtime->retired);
     if (atomic_load(&runtime->submitted) - retired >= cap && wait_count_pending(runtime) >= cap)
