@@ -178,7 +178,7 @@ int main(int argc, char **argv)
     const struct pieces blocks = cut(whole, &view, block);
     submit_factor(&on_blocks, blocks);
     check(heddle_data_unregister(whole));
-    printf("factored %zu x %zu in %.3f s\n", size, size, now() - start);
+    printf("matrix: %zu rows\ntime: %.4f s\n", size, now() - start);
     report_devices(runtime);
     check(heddle_stop(runtime));
 

@@ -23,6 +23,7 @@ if(Python3_FOUND AND NOT HEDDLE_SANITIZE STREQUAL "thread") # The commands have 
     add_test(NAME lease_commands COMMAND ${python} ${here}/test_commands.py ${heddle})
     add_test(NAME lease_cards COMMAND ${python} ${here}/test_cards.py ${heddle} ${mocks} $<BOOL:${HEDDLE_HAVE_CUDA}>)
     if(NOT HEDDLE_SANITIZE)
+        add_test(NAME lease_frameworks COMMAND ${python} ${here}/test_frameworks.py ${heddle})
         add_test(NAME lease_crowds COMMAND ${python} ${here}/test_crowds.py ${heddle})
         set_tests_properties(lease_crowds PROPERTIES LABELS heavy)
     endif()
