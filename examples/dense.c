@@ -7,17 +7,14 @@
 #include <stdlib.h>
 
 /* Returns LAPACK's `info`. Unregistering waits for the tasks, and brings the data home. */
-static int factor(heddle_runtime *runtime, const heddle_view *matrix)
+static int factor(heddle_runtime *runtime, heddle_linalg *linalg, const heddle_view *matrix)
 {
     int code;
-    heddle_linalg *linalg;
     heddle_data *a, *info = register_vector(runtime, &code, 1, sizeof code);
-    check(heddle_linalg_create(runtime, NULL, &linalg));
     check(heddle_data_register(runtime, matrix, &a));
     check(heddle_potrf(linalg, 'L', a, info));
     check(heddle_data_unregister(a));
     check(heddle_data_unregister(info));
-    heddle_linalg_destroy(linalg);
     return code;
 }
 
@@ -36,12 +33,15 @@ int main(int argc, char **argv)
     double *probe = triangle_probe(&a);
 
     heddle_runtime *runtime = start_runtime(NULL);
+    heddle_linalg *linalg;
+    check(heddle_linalg_create(runtime, NULL, &linalg));
     double start = now();
-    int info = factor(runtime, &a);
+    int info = factor(runtime, linalg, &a);
     if (info)
         fail("the matrix is not positive definite: the pivot in row %d is not positive", info);
     triangle_report(&a, probe, now() - start, bytes_copied(runtime));
     report_devices(runtime);
+    heddle_linalg_destroy(linalg);
     check(heddle_stop(runtime));
     free(probe);
     free(a.ptr);

@@ -82,9 +82,10 @@ static double time_call(const struct problem *problem)
 int main(int argc, char **argv)
 {
     static const char *const routines[] = {"gemm", "potrf", "getrf", "geqrf", NULL};
-    size_t n = 2048, routine = GEMM;
-    const struct program_option options[] = {{"size", &n, NULL}, {"routine", &routine, routines}, {0}};
-    parse_options(argc, argv, "[--routine gemm|potrf|getrf|geqrf] [--size N]", options, NULL);
+    size_t n = 2048, routine = GEMM, calls = 1;
+    const struct program_option options[] = {
+        {"size", &n, NULL}, {"routine", &routine, routines}, {"later-calls", &calls, NULL}, {0}};
+    parse_options(argc, argv, "[--routine gemm|potrf|getrf|geqrf] [--size N] [--later-calls N]", options, NULL);
     struct problem problem = {(enum routine)routine,
                               (int)n,
                               n * n * sizeof(double),
@@ -104,10 +105,10 @@ int main(int argc, char **argv)
 
     double first = time_call(&problem), later = INFINITY, end = now() + LATER_SECONDS;
     check_answer(&problem, x, expected);
-    do {
+    for (size_t call = 0; call < calls || now() < end; call++) {
         fill(&problem);
         later = fmin(later, time_call(&problem));
-    } while (now() < end);
+    }
     check_answer(&problem, x, expected);
     report_point("ms, first call", 1e3 * first, (double)n, "");
     report_point("ms, later calls", 1e3 * later, (double)n, "");

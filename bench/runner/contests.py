@@ -187,8 +187,9 @@ def dense(plan: Plan) -> Iterator[Contest]:
 def stand_in(plan: Plan) -> Iterator[Contest]:
     for routine, size in itertools.product(ROUTINES, (8, 32, 128, 512, 2048, 8192) if plan.shrink == 1 else (8,)):
         entrants = [Entrant("Heddle", "bench_linalg_stand_in"), Entrant("OpenBLAS", "bench_linalg_openblas")]
-        yield Contest(STAND_IN.format(routine), {"routine": routine, "size": size}, with_best_blas(entrants),
-                      rounds=5 if size < 8192 else 1, seconds=120, uses_gpu=True)
+        options: dict[str, object] = {"routine": routine, "size": size, "later-calls": 3}
+        yield Contest(STAND_IN.format(routine), options, with_best_blas(entrants), rounds=3 if size < 8192 else 1,
+                      seconds=120, uses_gpu=True)
 
 
 def cg(plan: Plan) -> Iterator[Contest]:

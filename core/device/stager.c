@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <string.h>
 
-#define CORE_BANDWIDTH 6e9 /* Nominal: one core's memcpy. */
+#define CORE_BANDWIDTH 4.5e9 /* Nominal: one core's memcpy, with its calls of the driver. */
 
 static size_t least(size_t a, size_t b)
 {
@@ -125,9 +125,9 @@ static void finish_shift(struct stager_thread *self, struct shift *shift, unsign
     shift->of = NULL;
 }
 
-double stager_bandwidth(const struct devices *devices)
+double stager_bandwidth(const struct gpu *gpu)
 {
-    return CORE_BANDWIDTH * fmin(1 + fmax(devices_idle_cores(devices), 0), STAGER_THREADS);
+    return CORE_BANDWIDTH * (1 + fmin(fmax(devices_idle_cores(gpu->devices), 0), peek(&gpu->spare_chunks.count)));
 }
 
 static void ring(atomic_uint *bell, int count)

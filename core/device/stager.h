@@ -57,8 +57,8 @@ void stager_close(struct stager *stager);
 /* Once its GPU is lost: returns when it will touch no memory again. */
 void stager_await_rest(struct stager *stager);
 
-/* Nominal bytes per second, with the threads that it could have now. */
-double stager_bandwidth(const struct devices *devices);
+/* Nominal bytes per second, with the threads that have a core and chunks now. */
+double stager_bandwidth(const struct gpu *gpu);
 
 /* What must end before there is room for another copy, or 0. By whoever feeds its stream, as is the next. */
 position stager_is_full(const struct stager *stager);

@@ -65,9 +65,9 @@ heddle_link_info link_describe(const struct memories *memories, int from, int to
 static double hop_seconds(const struct memories *memories, int from, int to, size_t bytes, bool is_pinned)
 {
     heddle_link_info link = describe_hop(memories, from, to);
-    bool is_staged = (from == HEDDLE_HOST || to == HEDDLE_HOST) && !is_pinned;
-    return link.latency +
-           (double)bytes / (is_staged ? fmin(link.bandwidth, stager_bandwidth(memories->devices)) : link.bandwidth);
+    if ((from == HEDDLE_HOST || to == HEDDLE_HOST) && !is_pinned)
+        link.bandwidth = fmin(link.bandwidth, stager_bandwidth(&memories->devices->gpus[from > to ? from : to]));
+    return link.latency + (double)bytes / link.bandwidth;
 }
 
 double link_seconds(const struct memories *memories, int from, int to, size_t bytes, bool is_pinned)

@@ -60,11 +60,15 @@ struct kernel_model {
     alignas(CACHE_LINE) pthread_mutex_t lock;
     struct shape_model *shapes;
     bool is_swept, has_observed;
-    struct series_id first_id; /* Of its first task on a CPU, */
-    double first_seconds;      /* whose time stands in until one counts; or 0. */
+    struct shape_model *first; /* Of its first task on a CPU, or NULL. */
+    double first_seconds;      /* That task's time stands in until one counts. */
 };
 
 /* Gives a timing its stored history, before any task uses it. */
+/* As the models close: makes the stand-in a sample if there is no other, so that no later run need try a CPU blindly.
+ */
+void kernel_keep_first(struct kernel_model *kernel);
+
 void timing_restore(struct shape_model *shape, int family, const struct history *history);
 
 #endif

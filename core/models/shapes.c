@@ -215,6 +215,7 @@ void kernels_close(struct models *models)
 {
     for (struct kernel_model *kernel = models->kernels, *next; kernel; kernel = next) {
         next = kernel->next;
+        kernel_keep_first(kernel);
         if (kernel->has_observed)
             save_kernel(models, kernel);
         tdelete(kernel, &models->by_name, compare_kernels);

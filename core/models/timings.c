@@ -44,9 +44,9 @@ static __attribute__((noinline)) void cache_prediction(struct shape_model *shape
         seconds = regress(shape, family, &exponent);
     if (timing->history.count > 0)
         seconds = fmin(timing->summary.seconds * pow(shape->id.size / timing->summary.size, exponent), LONGEST_SECONDS);
-    if (seconds < 0 && family == family_of(shape, 0) && kernel->first_seconds > 0 &&
-        (kernel->first_id.kind == SERIES_WORK) == (shape->id.kind == SERIES_WORK))
-        seconds = fmin(kernel->first_seconds * shape->id.size / kernel->first_id.size, LONGEST_SECONDS);
+    if (seconds < 0 && family == family_of(shape, 0) && kernel->first &&
+        (kernel->first->id.kind == SERIES_WORK) == (shape->id.kind == SERIES_WORK))
+        seconds = fmin(kernel->first_seconds * shape->id.size / kernel->first->id.size, LONGEST_SECONDS);
     POST(timing->seconds, seconds);
     POST(timing->exponent, exponent);
     publish(&timing->epoch,
@@ -187,7 +187,7 @@ void models_observe(struct shape_model *shape, int device, double work, double s
         learn(shape, family, work, seconds);
         kernel->devices[device].latest = &shape->timings[family];
     } else if (device == 0) {
-        kernel->first_id = shape->id;
+        kernel->first = shape;
         kernel->first_seconds = seconds;
         atomic_fetch_add_explicit(&kernel->devices[family].epoch, 1, memory_order_relaxed);
     }
@@ -197,6 +197,14 @@ void models_observe(struct shape_model *shape, int device, double work, double s
     }
     kernel->devices[device].is_warm = true;
     pthread_mutex_unlock(&kernel->lock);
+}
+
+void kernel_keep_first(struct kernel_model *kernel)
+{
+    double exponent;
+    if (!kernel->first || regress(kernel->first, family_of(kernel->first, 0), &exponent) >= 0)
+        return;
+    models_observe(kernel->first, 0, kernel->first->id.size, kernel->first_seconds);
 }
 
 /* ---- Sweeps ---- */

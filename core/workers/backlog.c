@@ -3,6 +3,8 @@
 #include "core/models/models.h"
 #include "core/workers/job.h"
 
+#include <math.h>
+
 enum { LAUNCHES_PER_MARK = 32, POLL_PAST_MARK = 8, TASKS_PER_TURN = 32 };
 
 static double weight_of(const struct flight *first, int member)
@@ -27,15 +29,18 @@ double launch_share(const struct flight *first, int member, double weight)
     return weight > 0 ? weight_of(first, member) / weight : 1.0 / launch_size(first);
 }
 
+/* A launch that ends just after another is charged next to nothing, and a few such samples would make its kernel seem
+ * hundreds of times too fast. So it bears at least half of its stream's share: the rest may have been waiting. */
 static void report_time(const struct timing *timing)
 {
     const struct flight *first = timing->launch;
     double weight = launch_weight(first);
+    double seconds = fmax(timing->charge, (timing->ended_at - timing->started_at) / (2 * COMPUTE_STREAMS));
     for (int i = 0; i < (first->run_length ? first->run_length : 1); i++) {
         const struct flight *flight = flight_member(first, i);
         if (!flight->code && !flight->late_code && (i == 0 || flight->is_timed))
             models_observe(flight->task->model, first->launcher->memory->index, task_work(flight->task),
-                           timing->charge * launch_share(first, i, weight));
+                           seconds * launch_share(first, i, weight));
     }
 }
 

@@ -9,9 +9,10 @@
 #define LEAST_SECONDS 2e-6
 #define LEAST_BATCHED_SECONDS 0.2e-6
 #define GATHER_SECONDS 9e-3
+#define STAGING_SECONDS 5e-3 /* Staged copies reach the link's speed only with this much of them under way. */
 #define STALL_RETRY_SECONDS 50e-6
 
-enum { MOST_RESERVED = 64, MOST_GATHERED = 2 * MOST_BATCHED, UPLOADS_PER_ISSUE = 64 };
+enum { MOST_RESERVED = 64, MOST_RESERVED_IF_SHORT = 12, MOST_GATHERED = 2 * MOST_BATCHED, UPLOADS_PER_ISSUE = 64 };
 
 /* How many more tasks it could take: up to `least`, or as many as keep it within the window. */
 static int room_for(const struct launcher *launcher, int least, double window)
@@ -117,6 +118,15 @@ static bool reserve_and_fetch(struct launcher *launcher, struct task *task)
     return reservation != RESERVE_LATER;
 }
 
+/* Where memory is short, fetching far ahead would evict what nearer tasks need. */
+static bool may_reserve(const struct launcher *launcher)
+{
+    const struct pool *pool = &launcher->memory->pool;
+    bool goes_further = stream_is_busy(&launcher->gpu->streams[LANE_STAGED_IN]) &&
+                        (peek(&pool->size) < pool->budget / 2 || launcher->reserved_count < MOST_RESERVED_IF_SHORT);
+    return room_for(launcher, LEAST_ISSUED + LEAST_RESERVED, goes_further ? STAGING_SECONDS : 2 * WINDOW_SECONDS) > 0;
+}
+
 static struct task *take_next(struct launcher *launcher)
 {
     bool may_ask_policy = launcher->has_news && launcher->worker->workers->chosen_policy->idle;
@@ -127,7 +137,7 @@ static struct task *take_next(struct launcher *launcher)
                    launcher->reserved_seconds < GATHER_SECONDS;
     int asked = peek(&launcher->prefetch);
     if (asked ? launcher->reserved_count >= asked || launcher->reserved_count >= MOST_RESERVED
-              : !gathers && room_for(launcher, LEAST_ISSUED + LEAST_RESERVED, 2 * WINDOW_SECONDS) <= 0)
+              : !gathers && !may_reserve(launcher))
         return NULL;
     bool takes_shared = launcher_room(launcher) > 0;
     struct task *task = worker_take(launcher->worker, takes_shared);

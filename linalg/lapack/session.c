@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* What it takes to make CUDA's context and load its libraries, and then to load the kernels of a further routine. */
-#define START_SECONDS 2.0
+#define START_SECONDS 1.0
 #define ROUTINE_SECONDS 0.4
 
 enum { TRIAL_SIZE = 1024, TRIAL_TILE = 256 };

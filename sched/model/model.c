@@ -6,10 +6,10 @@
 
 #define TINY_SECONDS 8e-6     /* Ordering such tasks costs more than it gains. */
 #define SHORT_SECONDS 50e-6   /* The same for a task that only CPUs fit, with the former for each worker. */
-#define THINKING_SECONDS 1e-6 /* Of all the hooks for one task. */
+#define THINKING_SECONDS 4e-6 /* Of all the hooks for one task. */
 #define FIRST_ALLOWANCE 20e-6
 
-enum { RETIRED_PER_CHECK = 16, GPU_SPELL = 16, FIRST_WIDTH = 8 };
+enum { RETIRED_PER_CHECK = 16, GPU_SPELL = 16, FIRST_WIDTH = 8, CLOSE_LOOKS = 32, CPU_SPELL = 1024 };
 
 /* Once data no longer fits, the order of submission is kept: programs choose it for reuse, and eviction plans by it. */
 static bool has_become_crowded(struct model *model)
@@ -85,34 +85,53 @@ static bool is_among_batches(struct model *model, const heddle_sched_task *task,
     if (estimate->fitting > 1 && (is_guessed(estimate, 0) || trial_is_wanted(model, task, estimate)))
         return false;
     model->gpu_spell = estimate->is_batched ? GPU_SPELL : model->gpu_spell;
+    model->cpu_spell = 0;
     return true;
 }
 
-/* Whether the CPUs do such tasks faster than the policy could think about them, and no GPU has a part in their data. */
-static bool is_best_left_to_cpus(const struct model *model, const heddle_sched_task *task,
-                                 const struct estimate *estimate)
+static bool is_free_of_gpus(const struct model *model, const heddle_sched_task *task)
 {
-    if (favours_gpu(model, estimate) || estimate->fitting < 2 || model->gpu_spell > 0 || model->is_calibrating ||
-        heddle_sched_preferred(task) ||
-        estimate_pace(model, task, estimate, cpu_seconds(model, estimate), false) > THINKING_SECONDS)
-        return false;
-    for (size_t i = 0; i < heddle_sched_arg_count(task); i++) {
+    for (size_t i = 0, count = heddle_sched_arg_count(task); i < count; i++) {
         heddle_sched_arg arg = heddle_sched_arg_at(task, i);
         if (usage_of(arg)->pulls[GPU_SIDE] > 0 || usage_of(arg)->gain > 0 ||
             heddle_sched_data_copy_time(arg.data, model->devices[model->gpu_count].worker) > 0)
             return false;
     }
+    return !heddle_sched_preferred(task);
+}
+
+/* Whether the CPUs do such tasks faster than the policy could think about them. */
+static bool is_best_left_to_cpus(struct model *model, const heddle_sched_task *task, const struct estimate *estimate)
+{
+    double seconds = cpu_seconds(model, estimate);
+    if (favours_gpu(model, estimate) || estimate->fitting < 2 || model->gpu_spell > 0 || model->is_calibrating ||
+        estimate_pace(model, task, estimate, seconds, false) > THINKING_SECONDS || !is_free_of_gpus(model, task))
+        return false;
+    model->longest_left = larger(model->cpu_spell++ > 0 ? model->longest_left : 0, seconds);
     return true;
 }
 
-/* CPU workers queue for the hooks one at a time, so a task that only they fit must be longer to be worth ordering. */
+/* Once many in a row were, the next ones that are no longer need no estimate. */
+static bool is_like_those_left(struct model *model, const heddle_sched_task *task)
+{
+    if (model->cpu_spell < CLOSE_LOOKS || !heddle_sched_fits(task, model->devices[model->gpu_count].worker))
+        return false;
+    double seconds = heddle_sched_run_time(task, model->devices[model->gpu_count].worker);
+    if (seconds < 0 || seconds > model->longest_left || !is_free_of_gpus(model, task))
+        return false;
+    model->cpu_spell = model->cpu_spell < CPU_SPELL ? model->cpu_spell + 1 : 1;
+    return true;
+}
+
+/* CPU workers queue for the hooks one at a time, so a task that only they fit must be longer to be worth ordering. So
+ * must one that only one GPU fits, which can replay a loop only in the order of submission. */
 static bool is_long(const struct model *model, const struct estimate *estimate)
 {
     if (estimate->fitting == 0 || is_guessed(estimate, estimate->favourite))
         return true;
     double seconds = estimate->run[estimate->favourite];
     if (favours_gpu(model, estimate))
-        return seconds > TINY_SECONDS;
+        return seconds > (estimate->fitting == 1 ? SHORT_SECONDS : TINY_SECONDS);
     return seconds > SHORT_SECONDS + TINY_SECONDS * model->devices[estimate->favourite].workers;
 }
 
@@ -147,6 +166,11 @@ static bool sends_past(struct model *model, heddle_sched_task *task, const struc
 static void submitted(void *state, heddle_sched_task *task)
 {
     struct model *model = state;
+    if (is_like_those_left(model, task)) {
+        estimate_deepen(model, task);
+        heddle_sched_leave_to_cpus(task);
+        return;
+    }
     struct estimate estimate;
     estimate_task(model, task, &estimate);
     if (estimate.fitting > 1)
@@ -166,6 +190,7 @@ static void submitted(void *state, heddle_sched_task *task)
         return;
     entry->kind = kind_of(task);
     entry->is_long = is_long(model, &estimate);
+    model->cpu_spell = entry->is_long ? 0 : model->cpu_spell;
     model->long_count += entry->is_long;
     estimate_record(model, entry, &estimate);
     plan_count_newest(&model->plan);

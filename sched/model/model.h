@@ -68,6 +68,8 @@ struct model {
     bool has_waited;          /* and whether the program has waited since. */
     atomic_size_t long_count; /* Pending tasks that are not tiny. */
     int gpu_spell;            /* Above 0 from an untracked task for a GPU until several others have come in a row. */
+    int cpu_spell;            /* Tasks that were lately left to the CPUs, */
+    double longest_left;      /* and the longest one's seconds. */
     size_t retired, plans, corrected_guesses;
     uint64_t evictions;
     size_t crowded_until; /* A count of retired tasks. */

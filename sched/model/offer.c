@@ -15,7 +15,6 @@
 #define MOST_SLACK_SHARE 0.4
 
 /* Predicted times err on the short side, by these factors. */
-#define GUESS_MARGIN 2       /* As SLOWER_MARGIN, where only a nominal speed says so. */
 #define LINK_WAIT_FACTOR 2.5 /* For a chain's own data: the tasks ahead bring successors, which go first. */
 #define BACK_FACTOR 10       /* Results are fetched one by one, and only once their reader can start. */
 #define BACK_BYTES_SHARE 0.2 /* Of that factor, what holds for their bytes as well as for their latency. */

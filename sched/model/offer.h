@@ -5,7 +5,8 @@
 
 #include "model.h"
 
-#define SLOWER_MARGIN 0.3 /* On what a device takes more than the favourite. */
+#define SLOWER_MARGIN 0.3 /* On what a device takes more than the favourite; */
+#define GUESS_MARGIN 2    /* and where only a nominal speed says so. */
 
 /* Seconds of the copies that a task needs on one device. */
 struct copies {

@@ -39,6 +39,8 @@ static bool may_pay_on_cpu(const struct model *model, const heddle_sched_task *t
         balance = GUESSES * TRIFLE;
     }
     double cpu = smaller(larger(LEAST_SPEEDUP * gpu, estimate->bytes * FASTEST_PACE), most);
+    if (most < estimate->bytes * FASTEST_PACE) /* Unless it touches little of its data, which is the rarer case. */
+        most = estimate_by_bytes(estimate);
     double step = pow(most / cpu, 1.0 / (GUESSES - 1)), count = model->kinds[kind_of(task)].count;
     double pace = estimate_pace(model, task, estimate, INFINITY, true),
            linked = larger(pace, copies / model->gpu_count);
@@ -110,8 +112,9 @@ bool trial_is_worthwhile(struct model *model, const struct market *market, const
     if (is_guessed(estimate, estimate->best_gpu)) /* Even a first look at the GPU may cost more than the task. */
         return rival->copies > larger(estimate_by_bytes(estimate), UNKNOWN_SECONDS) ||
                trial_is_wanted(model, entry->task, estimate);
+    /* The plan is then young too, and a GPU's first times, which include loading code, promise too much to spare. */
     return may_pay_on_cpu(model, entry->task, estimate, rival->choice.use[INCOMING],
-                          larger(market->due, rival->finish) - 2 * offer->copies);
+                          larger(market->due / (1 + GUESS_MARGIN), rival->finish) - 2 * offer->copies);
 }
 
 void trial_settle(struct model *model, const struct entry *entry)

@@ -56,6 +56,21 @@ static void the_next_run_knows_what_was_learnt(void **state)
     heddle_store_free(store);
 }
 
+static void a_cpus_first_time_is_stored_if_it_is_the_only_one(void **state)
+{
+    (void)state;
+    for (int run = 0; run < 2; run++) {
+        struct models *models = open_models(HEDDLE_MODELS_LEARN);
+        struct shape_model *shape = square(models, "k", 8);
+        assert_near(models_predict(shape, CPU, 0) + 1, run ? 1.5 : 0, 1e-9);
+        assert_true(models_predict(shape, GPU, 0) < 0);
+        models_observe(shape, CPU, 0, 0.5);
+        models_observe(shape, GPU, 0, 0.5);
+        models_close(models);
+        assert_int_equal(stored_samples(), 1);
+    }
+}
+
 static void a_run_that_observed_nothing_writes_nothing(void **state)
 {
     (void)state;
@@ -353,6 +368,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_next_run_knows_what_was_learnt),
+        TEST(a_cpus_first_time_is_stored_if_it_is_the_only_one),
         TEST(a_run_that_observed_nothing_writes_nothing),
         TEST(frozen_and_private_runs_change_no_file),
         TEST(tags_and_virtual_gpus_are_stored_apart),

@@ -101,10 +101,10 @@ TEST(the_critical_path_goes_first_without_priorities)
     EXPECT_BELOW(150 * MS, chain_after_bulk("eager"));
 }
 
-static int turn_of_a_late_chain(double seconds)
+static int turn_of_a_late_chain(int cpus, double seconds)
 {
-    OPEN("model", 2);
-    struct role loose = {.cpu = seconds}, head = loose;
+    OPEN("model", cpus, {{.memory = cpus ? 0 : GIB}});
+    struct role loose = {.cpu = seconds, .gpu = seconds}, head = loose;
     heddle_data *data = stage_data(KIB);
     play_many(&loose, known, 400);
     play_chain(&head, known, data, 1);
@@ -113,10 +113,12 @@ static int turn_of_a_late_chain(double seconds)
     return head.turn;
 }
 
-TEST(short_tasks_for_cpus_alone_are_not_worth_ordering)
+TEST(short_tasks_for_one_device_alone_are_not_worth_ordering)
 {
-    assert_in_range(turn_of_a_late_chain(MS), 1, 50);
-    assert_in_range(turn_of_a_late_chain(0.03 * MS), 400, 402);
+    assert_in_range(turn_of_a_late_chain(2, MS), 1, 50);
+    assert_in_range(turn_of_a_late_chain(2, 0.03 * MS), 400, 402);
+    assert_in_range(turn_of_a_late_chain(0, MS), 1, 100);
+    assert_in_range(turn_of_a_late_chain(0, 0.03 * MS), 400, 402);
 }
 
 TEST(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved)
@@ -208,6 +210,22 @@ static double forks_and_joins(const char *sched, size_t gpu_memory)
 TEST(tasks_shorter_than_a_round_trip_stay_on_the_cores_from_the_first_run)
 {
     EXPECT_BELOW(forks_and_joins("model", GIB), 1.1 * forks_and_joins("eager", 0));
+}
+
+TEST(a_spell_of_tasks_for_the_cores_takes_no_long_one_along_nor_one_whose_data_is_on_a_gpu)
+{
+    OPEN("model", 14, {GPU_OF_SPEED(100)});
+    struct role brief = {.cpu = 0.005 * MS, .gpu = 0.01 * MS}, far = brief, heavy = {.cpu = 100 * MS, .gpu = MS};
+    heddle_data *data = stage_data(GIB);
+    PLAY(&heavy, known, HEDDLE_ARGS({data, HEDDLE_READ_WRITE}), .device = HEDDLE_GPU);
+    stage_wait();
+    play_many(&brief, known, 200);
+    play_chain(&far, known, data, 1);
+    play_many(&brief, known, 200);
+    PLAY(&heavy, known);
+    stage_wait();
+    assert_true(far.ran_on == 0 && heavy.ran_on == 0 && tasks_on_gpu(0) == 3);
+    stage_close();
 }
 
 static double stream_of_filters(int cpus)
@@ -351,6 +369,16 @@ TEST(a_first_run_tries_no_device_that_it_cannot_afford)
     EXPECT_BELOW(stage_close(), 1.02 * 200 * MS);
 }
 
+TEST(a_tiny_kernel_on_much_data_is_not_taken_to_be_tiny_on_a_core)
+{
+    OPEN("model", 14, {GPU_OF_SPEED(400)});
+    struct role role = {.cpu = 2 * MS, .gpu = 0.002 * MS};
+    play_chain(&role, unknown, stage_data(4 * MIB), 800);
+    stage_wait();
+    assert_int_equal(tasks_on(HEDDLE_CPU), 0);
+    stage_close();
+}
+
 TEST(retrying_a_slow_device_costs_a_small_share)
 {
     OPEN("model", 1, {GPU_OF_SPEED(50)});
@@ -417,7 +445,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_chain_moves_its_data_once_to_a_faster_device),
         cmocka_unit_test(a_priority_goes_before_the_queue_and_the_critical_path),
         cmocka_unit_test(the_critical_path_goes_first_without_priorities),
-        cmocka_unit_test(short_tasks_for_cpus_alone_are_not_worth_ordering),
+        cmocka_unit_test(short_tasks_for_one_device_alone_are_not_worth_ordering),
         cmocka_unit_test(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved),
         cmocka_unit_test(data_that_does_not_fit_keeps_the_order_of_submission),
         cmocka_unit_test(batched_tasks_stay_on_the_gpus),
@@ -433,6 +461,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_gpu_gets_few_tasks_of_unknown_length_at_once),
         cmocka_unit_test(a_chain_that_is_faster_on_a_cpu_gets_there),
         cmocka_unit_test(a_first_run_tries_no_device_that_it_cannot_afford),
+        cmocka_unit_test(a_tiny_kernel_on_much_data_is_not_taken_to_be_tiny_on_a_core),
+        cmocka_unit_test(a_spell_of_tasks_for_the_cores_takes_no_long_one_along_nor_one_whose_data_is_on_a_gpu),
         cmocka_unit_test(retrying_a_slow_device_costs_a_small_share),
         cmocka_unit_test(bad_timings_do_not_shun_a_gpu_for_good),
         cmocka_unit_test(many_readers_before_many_commuting_tasks_take_linear_time),
