@@ -75,16 +75,34 @@ static int start(heddle_runtime *runtime, void **state)
     return 0;
 }
 
+/* Whether a task that favours the cores would gain less there than the trip costs its batched neighbours. The offers
+ * cannot tell, since those have no entries. */
+static bool follows_batches(const struct model *model, const heddle_sched_task *task, const struct estimate *estimate)
+{
+    if (model->gpu_spell == 0 || estimate->fitting < 2 ||
+        estimate->run[0] > cpu_seconds(model, estimate) + HANDOFF_SECONDS)
+        return false;
+    for (size_t i = 0, count = heddle_sched_arg_count(task); i < count; i++)
+        if (usage_of(heddle_sched_arg_at(task, i))->is_with_batches)
+            return true;
+    return false;
+}
+
 /* A GPU that batches is bound by its worker's thread, and finds its batches in the order of submission. So with one
  * GPU, batched tasks and the few between them get no entry and no rank. */
 static bool is_among_batches(struct model *model, const heddle_sched_task *task, const struct estimate *estimate)
 {
-    if (model->gpu_count != 1 || !favours_gpu(model, estimate) || estimate->setup > 0 || heddle_sched_preferred(task) ||
-        !(estimate->is_batched || model->gpu_spell > 0))
+    if (model->gpu_count != 1 || estimate->setup > 0 || heddle_sched_preferred(task))
+        return false;
+    bool is_favoured = favours_gpu(model, estimate);
+    if (is_favoured ? !estimate->is_batched && model->gpu_spell == 0 : !follows_batches(model, task, estimate))
         return false;
     if (estimate->fitting > 1 && (is_guessed(estimate, 0) || trial_is_wanted(model, task, estimate)))
         return false;
-    model->gpu_spell = estimate->is_batched ? GPU_SPELL : model->gpu_spell;
+    for (size_t i = 0, count = is_favoured && model->device_count > 1 ? heddle_sched_arg_count(task) : 0; i < count;
+         i++)
+        usage_of(heddle_sched_arg_at(task, i))->is_with_batches = true;
+    model->gpu_spell = is_favoured && estimate->is_batched ? GPU_SPELL : model->gpu_spell;
     model->cpu_spell = 0;
     return true;
 }

@@ -47,8 +47,9 @@ struct usage {
     uint32_t tasks, writes; /* Pending, and those of them that write it. */
     /* The sums of their pulls. A task that gains less from its side than crossing costs follows the others, */
     float pulls[SIDES], followers;
-    float gain;     /* to where they gain most together. */
-    uint32_t depth; /* Of the last to write it. */
+    float gain;           /* to where they gain most together. */
+    uint32_t depth;       /* Of the last to write it. */
+    bool is_with_batches; /* A task with no entry has lately taken it to the GPU. */
 };
 
 struct model {

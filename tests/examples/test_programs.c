@@ -93,7 +93,9 @@ static void recursive_cholesky_takes_any_blocks_and_tiles(void **state)
 static void filter_matches_a_plain_loop(void **state)
 {
     (void)state;
-    run(0, machine, "filter --size 10000 --tile 700");
+    bool is_card_alone = strstr(machine, "HEDDLE_GPUS=1"); /* The sum is for CPUs only. */
+    run(0, is_card_alone ? "HEDDLE_CPUS=1 HEDDLE_GPUS=1 HEDDLE_SCHED=eager" : machine,
+        "filter --size 10000 --tile 700");
     assert_figure("plain loop: ", 0, 1e-12);
     assert_figure("cpus: ", 2 * 15 - gpu_tasks(), 0);
 }

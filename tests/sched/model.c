@@ -188,6 +188,25 @@ TEST(batched_tasks_that_the_cores_do_faster_leave_the_gpu)
     EXPECT_BELOW(stage_close(), 1.05 * 20 * MS);
 }
 
+TEST(a_tiny_task_between_batches_stays_with_their_data)
+{
+    enum { BLOCKS = 16, ROUNDS = 200 };
+    OPEN("model", 14, {GPU_OF_SPEED(100)});
+    heddle_kernel *batched = stage_kernel((heddle_kernel_desc){.name = "batched", .cpu_batch = never_runs}, true);
+    struct role block = {.cpu = 0.5 * MS, .gpu = 0.002 * MS}, scalar = {.cpu = 0.0001 * MS, .gpu = 0.002 * MS};
+    heddle_data *factor = stage_data(8), *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++)
+        blocks[i] = stage_data(MIB);
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int i = 0; i < BLOCKS; i++)
+            PLAY(&block, batched, HEDDLE_ARGS({factor, HEDDLE_READ}, {blocks[i], HEDDLE_READ_WRITE}));
+        play_chain(&scalar, known, factor, 1);
+        stage_wait();
+    }
+    assert_int_equal(tasks_on(HEDDLE_CPU), 0);
+    stage_close();
+}
+
 /* ---- Every scarce thing is a queue ---- */
 
 static double forks_and_joins(const char *sched, size_t gpu_memory)
@@ -448,6 +467,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(short_tasks_for_one_device_alone_are_not_worth_ordering),
         cmocka_unit_test(a_task_that_was_fetched_for_before_a_new_plan_is_not_starved),
         cmocka_unit_test(data_that_does_not_fit_keeps_the_order_of_submission),
+        cmocka_unit_test(a_tiny_task_between_batches_stays_with_their_data),
         cmocka_unit_test(batched_tasks_stay_on_the_gpus),
         cmocka_unit_test(batched_tasks_that_the_cores_do_faster_leave_the_gpu),
         cmocka_unit_test(tasks_shorter_than_a_round_trip_stay_on_the_cores_from_the_first_run),
