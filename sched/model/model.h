@@ -3,7 +3,8 @@
  *   estimate.c  how long a task takes on each device      plan.h     in what order, and how soon each is needed
  *   offer.h     what it would cost there                  backlog.h  what each device has been given
  *   choice.c    where it goes                             trial.h    when to find out what is not known
- *   place.c     giving, holding and taking back           model.c    the hooks */
+ *   place.c     giving, holding and taking back           bypass.c   which tasks are not worth all that
+ *   model.c     the hooks */
 #ifndef SCHED_MODEL_MODEL_H
 #define SCHED_MODEL_MODEL_H
 
@@ -179,6 +180,16 @@ void estimate_forget(const struct model *model, struct entry *entry);
 
 /* How many of the data's other tasks can be expected on each side. */
 void estimate_others(const struct model *model, const struct entry *entry, heddle_sched_arg arg, double pulls[SIDES]);
+
+/* ---- bypass.c ---- */
+
+/* Each returns whether the task needs no entry. The first is the hook `ignores`. */
+bool bypass_ignores(void *state, const heddle_sched_task *task);
+bool bypass_at_a_glance(struct model *model, heddle_sched_task *task);
+bool bypass_by_estimate(struct model *model, heddle_sched_task *task, const struct estimate *estimate);
+
+/* Whether it is worth ordering, and with it all that are pending beside it. */
+bool bypass_is_long(const struct model *model, const struct estimate *estimate);
 
 /* ---- choice.c ---- */
 

@@ -10,7 +10,8 @@ static int turns;
 
 static struct role *role_of(const heddle_cost_query *query)
 {
-    return *(struct role *const *)query->params;
+    static struct role combining = {.cpu = 0.0001 * MS, .gpu = 0.002 * MS}; /* Heddle submits those itself. */
+    return query->params ? *(struct role *const *)query->params : &combining;
 }
 
 static double predicted(const heddle_cost_query *query)
