@@ -24,7 +24,7 @@ import numpy  # noqa: E402
 import heddle  # noqa: E402
 from heddle import In, InOut  # noqa: E402
 
-TASKS, ROUNDS, CORES = 20_000, 5, len(os.sched_getaffinity(0))
+TASKS, ROUNDS, CORES = 10_000, 3, len(os.sched_getaffinity(0))
 SAXPY = """extern "C" __global__ void saxpy(int n, float a, const float *x, float *y) {
     if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x];
 }"""

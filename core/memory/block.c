@@ -127,8 +127,9 @@ bool block_validate(struct block *block, const struct box *box, position risk)
     if (there && !risk && box_contains(&there->box, box) && is_settled(there, devices))
         return true;
     struct valid *valid = malloc(sizeof *valid);
-    block->version += there != NULL; /* What it had may come back at risk, or not at all. */
-    if (!valid || (there && !clear(block, box))) {
+    bool has_memory = valid && (!there || clear(block, box));
+    block->version += there && (risk || !has_memory); /* What it had comes back at risk, or not at all. */
+    if (!has_memory) {
         free(valid);
         return false;
     }

@@ -16,7 +16,8 @@ static bool follows_batches(const struct model *model, const heddle_sched_task *
         return false;
     for (size_t i = 0, count = heddle_sched_arg_count(task); i < count; i++) {
         heddle_sched_arg arg = heddle_sched_arg_at(task, i);
-        if (!usage_of(arg)->is_with_batches && heddle_sched_data_copy_time(arg.data, model->devices[0].worker) > 0)
+        if (arg.mode & HEDDLE_READ && !usage_of(arg)->is_with_batches &&
+            heddle_sched_data_copy_time(arg.data, model->devices[0].worker) > 0)
             return false;
     }
     return true;

@@ -4,6 +4,7 @@ import importlib.util
 import os
 import sys
 import unittest
+from typing import Any
 
 from support import LeaseTest
 
@@ -27,7 +28,7 @@ TAKERS = {
 
 
 class Frameworks(LeaseTest):
-    def fill(self, name, *before):
+    def fill(self, name: str, *before: str) -> tuple[int, Any]:
         """Returns the bytes that the framework could take under a share of 4 GiB, and what the status says of it."""
         if not importlib.util.find_spec(name):
             self.skipTest(f"it needs {name}")
@@ -38,20 +39,20 @@ class Frameworks(LeaseTest):
         self.assertEqual(job.finish(), 0)
         return taken, holder
 
-    def check_cap(self, name):
+    def check_cap(self, name: str) -> None:
         taken, holder = self.fill(name)
         self.assertTrue(3 * GIB <= taken <= holder["used"] <= 4 * GIB, (taken, holder))
 
-    def test_pytorch(self):
+    def test_pytorch(self) -> None:
         self.check_cap("torch")
 
-    def test_jax(self):
+    def test_jax(self) -> None:
         self.check_cap("jax")
 
-    def test_cupy(self):
+    def test_cupy(self) -> None:
         self.check_cap("cupy")
 
-    def test_an_overrun_is_marked(self):
+    def test_an_overrun_is_marked(self) -> None:
         taken, holder = self.fill("cupy", "env", "-u", "CUPY_GPU_MEMORY_LIMIT")
         self.assertTrue(taken == 16 * GIB <= holder["used"] and holder["overrun"], (taken, holder))
 

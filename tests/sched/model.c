@@ -194,7 +194,7 @@ TEST(a_tiny_task_between_batches_stays_with_their_data)
     OPEN("model", 14, {GPU_OF_SPEED(100)});
     heddle_kernel *batched = stage_kernel((heddle_kernel_desc){.name = "batched", .cpu_batch = never_runs}, true);
     struct role block = {.cpu = 0.5 * MS, .gpu = 0.002 * MS}, scalar = {.cpu = 0.0001 * MS, .gpu = 0.002 * MS};
-    heddle_data *factor = stage_data(8), *sum = stage_data(8), *blocks[BLOCKS];
+    heddle_data *factor = stage_data(8), *sum = stage_data(8), *flag = stage_data(4), *blocks[BLOCKS];
     OK(heddle_data_set_reduction(sum, known, known));
     for (int i = 0; i < BLOCKS; i++)
         blocks[i] = stage_data(MIB);
@@ -203,8 +203,9 @@ TEST(a_tiny_task_between_batches_stays_with_their_data)
             PLAY(&block, batched, HEDDLE_ARGS({factor, HEDDLE_READ}, {blocks[i], HEDDLE_READ_WRITE}));
         for (int i = 0; i < BLOCKS / 2; i++)
             PLAY(&block, known, HEDDLE_ARGS({blocks[i], HEDDLE_READ}, {sum, HEDDLE_REDUCE}));
-        PLAY(&scalar, known, HEDDLE_ARGS({sum, HEDDLE_READ}, {factor, HEDDLE_READ_WRITE}));
-        stage_wait();
+        PLAY(&scalar, known, HEDDLE_ARGS({sum, HEDDLE_READ}, {factor, HEDDLE_READ_WRITE}, {flag, HEDDLE_WRITE}));
+        OK(heddle_data_acquire(flag, HEDDLE_READ_WRITE));
+        OK(heddle_data_release(flag));
     }
     assert_int_equal(tasks_on(HEDDLE_CPU), 0);
     stage_close();
