@@ -17,7 +17,7 @@ from xml.etree.ElementTree import Element, fromstring, tostring
 
 BASELINE = Path(__file__).resolve().with_name("baseline")
 INCLUDE = BASELINE.parents[2] / "include"
-LIBRARIES = ("libheddle", "libheddle-discover", "libheddle-mpi")
+LIBRARIES = ("libheddle", "libheddle-discover", "libheddle-linalg", "libheddle-mpi")
 
 # Each crosses the API with its size, or belongs to the library, which hands it out by pointer.
 GROWING = {"heddle_" + name for name in """
