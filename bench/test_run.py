@@ -44,6 +44,11 @@ class RunTest(unittest.TestCase):
         self.program("cg_heddle", end="exit 1")
         self.bench(self.bin, "--only", "cg", status=1)
 
+    def test_a_run_that_is_killed_keeps_its_finished_contests(self) -> None:
+        self.program("stencil", "ms: 7; 0; blocks", end='case "$*" in *blocks=8*) kill -9 $PPID; esac')
+        self.bench(self.bin, "--only", "stencil", "--json", self.bin / "results.json", status=-9)
+        self.assertRegex(self.bench(self.bin / "results.json"), r"Heddle, blocks +7 ")
+
     def test_saved_results_are_drawn_later(self) -> None:
         self.program("cg_heddle", "ms: 3; 0; <a&b>")
         saved = self.bin / "results.json"
