@@ -65,8 +65,7 @@ struct kernel_model {
 };
 
 /* Gives a timing its stored history, before any task uses it. */
-/* As the models close: makes the stand-in a sample if there is no other, so that no later run need try a CPU blindly.
- */
+/* At the close: makes the stand-in a sample if there is no other, so that no later run need try a CPU blindly. */
 void kernel_keep_first(struct kernel_model *kernel);
 
 void timing_restore(struct shape_model *shape, int family, const struct history *history);
