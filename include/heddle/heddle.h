@@ -670,8 +670,8 @@ typedef struct heddle_task_desc {
     heddle_callback callback;
     void *callback_argument;
     heddle_group *group;
-    /** If it is cancelled, data that it would have updated, commuted on or reduced into stays valid without its part.
-     *  So that it never runs on bad input, it starts only once its predecessors have really ended. */
+    /** If it is cancelled before it starts, data that it would have updated, commuted on or reduced into stays valid
+     *  without its part. So that it never runs on bad input, it starts only once its predecessors have really ended. */
     bool is_optional;
     /** Submit says HEDDLE_BUSY once more than three quarters of `pending_window` are pending, and never waits for room.
      *  The last quarter lets the tasks that follow an accepted one go in without waiting. */

@@ -276,7 +276,7 @@ static void judge_submit(struct court *court, const struct answer *answer)
                heddle_status_name(status));
     court->endings[court->now] = endings;
     add_to_report(court, answer->action->group, endings);
-    if (task->is_optional && endings == MAY_BE_CANCELLED)
+    if (task->is_optional && endings == MAY_BE_CANCELLED && !answer->deferral.has_begun)
         skip_task(court, task);
     else
         run_task(court, answer->action, endings);

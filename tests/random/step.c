@@ -90,6 +90,7 @@ static bool can_defer(const heddle_job *job, const struct task *task)
 static int defer(heddle_job *job, const struct step_params *params, const struct words *args)
 {
     struct deferral *deferral = params->deferral;
+    deferral->has_begun = true;
     if (heddle_job_defer(job, &deferral->hold) != HEDDLE_OK)
         return NOT_DEFERRED;
     step_counts.deferred++;

@@ -17,6 +17,7 @@ struct deferral {
     heddle_hold *hold;
     pthread_t thread;
     heddle_status ended; /* What the call that ended it returned. */
+    bool has_begun;      /* Its function was called, so a cancel spoils its data even if it is optional. */
 };
 
 struct step_params {
