@@ -123,7 +123,7 @@ struct driver_graphs {
 
 struct driver {
     const char *name;
-    bool is_virtual;          /* Only for telling people, and for keeping its models apart. */
+    bool is_virtual;          /* For telling people, keeping its models apart, and leaving pinned pages untouched. */
     bool takes_cpu_functions; /* Its devices run a kernel's CPU function, and not its CUDA function. */
     bool moves_bytes;         /* Its memory has contents. */
     bool needs_headroom;      /* Contexts and libraries take some of a device's free memory later. */

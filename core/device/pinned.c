@@ -17,8 +17,8 @@ bool pinned_open(struct pinned *pinned, struct gpu *gpu, size_t bytes)
         return false;
     if (is_huge)
         madvise(memory, bytes, MADV_HUGEPAGE);
-    /* The driver would fault the pages in itself, and hold up every other call meanwhile. */
-    for (size_t offset = 0; offset < bytes; offset += PAGE)
+    /* A card's driver would fault the pages in itself, and hold up every other call meanwhile. */
+    for (size_t offset = 0; !driver->is_virtual && offset < bytes; offset += PAGE)
         ((volatile char *)memory)[offset] = 0;
     if (driver->pin(gpu->device, memory, bytes) == DRIVER_OK && driver->is_pinned(gpu->device, memory, bytes)) {
         *pinned = (struct pinned){memory, false};
