@@ -64,10 +64,10 @@ struct kernel_model {
     double first_seconds;      /* That task's time stands in until one counts. */
 };
 
-/* Gives a timing its stored history, before any task uses it. */
 /* At the close: makes the stand-in a sample if there is no other, so that no later run need try a CPU blindly. */
 void kernel_keep_first(struct kernel_model *kernel);
 
+/* Gives a timing its stored history, before any task uses it. */
 void timing_restore(struct shape_model *shape, int family, const struct history *history);
 
 #endif

@@ -2,7 +2,7 @@
 #include "trial.h"
 
 #define TINY_SECONDS 8e-6     /* Ordering such tasks costs more than it gains. */
-#define SHORT_SECONDS 50e-6   /* The same for a task that only CPUs fit, with the former for each worker. */
+#define SHORT_SECONDS 50e-6   /* The same for a task that only one device fits; on CPUs, plus that for each worker. */
 #define THINKING_SECONDS 4e-6 /* Of all the hooks for one task. */
 
 enum { SPELL_STEP = 16, GPU_SPELL = 16 * SPELL_STEP, CLOSE_LOOKS = 32, CPU_SPELL = 1024 };
@@ -34,9 +34,9 @@ static bool is_among_batches(struct model *model, const heddle_sched_task *task,
         return false;
     if (estimate->fitting > 1 && (is_guessed(estimate, 0) || trial_is_wanted(model, task, estimate)))
         return false;
-    for (size_t i = 0, count = is_favoured && model->device_count > 1 ? heddle_sched_arg_count(task) : 0; i < count;
-         i++)
-        usage_of(heddle_sched_arg_at(task, i))->is_with_batches = true;
+    if (is_favoured && model->device_count > 1)
+        for (size_t i = 0, count = heddle_sched_arg_count(task); i < count; i++)
+            usage_of(heddle_sched_arg_at(task, i))->is_with_batches = true;
     if (!is_favoured) /* It counts for little, since a reduction ends in one such task for each worker. */
         model->gpu_spell += SPELL_STEP - 1;
     else if (estimate->is_batched)
