@@ -8,6 +8,8 @@
 
 #define LATER_SECONDS 0.2 /* Later calls go on for this long, and the fastest counts. */
 
+enum { BAND = 1024 };
+
 static void fill_column(size_t j, void *argument)
 {
     const struct problem *problem = argument;
@@ -20,22 +22,39 @@ static void fill_column(size_t j, void *argument)
 }
 
 /* Threads would take longer to start than a small call takes. */
+static void for_each(size_t n, size_t count, void (*work)(size_t index, void *argument), void *argument)
+{
+    if (n >= 2048)
+        parallel_for(count, work, argument);
+    else
+        for (size_t index = 0; index < count; index++)
+            work(index, argument);
+}
+
 static void fill(struct problem *problem)
 {
-    if (problem->n >= 2048)
-        parallel_for((size_t)problem->n, fill_column, problem);
-    else
-        for (size_t j = 0; j < (size_t)problem->n; j++)
-            fill_column(j, problem);
+    for_each((size_t)problem->n, (size_t)problem->n, fill_column, problem);
+}
+
+struct product {
+    size_t n;
+    const double *matrix, *x;
+    double *y;
+};
+
+static void multiply_band(size_t band, void *argument)
+{
+    const struct product *product = argument;
+    const size_t n = product->n, first = band * BAND, end = first + BAND < n ? first + BAND : n;
+    for (size_t j = 0; j < n; j++)
+        for (size_t i = first; i < end; i++)
+            product->y[i] += product->matrix[i + j * n] * product->x[j];
 }
 
 /* y = M x, by hand, so that the first call finds the BLAS as a fresh process does. */
 static void multiply(size_t n, const double *matrix, const double *x, double *y)
 {
-    memset(y, 0, n * sizeof *y);
-    for (size_t j = 0; j < n; j++)
-        for (size_t i = 0; i < n; i++)
-            y[i] += matrix[i + j * n] * x[j];
+    for_each(n, (n + BAND - 1) / BAND, multiply_band, &(struct product){n, matrix, x, memset(y, 0, n * sizeof *y)});
 }
 
 /* x = A x, where A is the product of the factors. */
