@@ -8,8 +8,8 @@
 
 /* Issued work is deep enough to hide the host, and shallow enough that priorities and balance still count. */
 #define WINDOW_SECONDS 500e-6
-#define SETUP_SECONDS 80e-3 /* For the first handles of cuBLAS and cuSOLVER, on an H200. */
-#define LONG_SECONDS 30e-6  /* Beside which a launch or a pair of events costs little. */
+#define SETUP_SECONDS 130e-3 /* For the first handles of cuBLAS and cuSOLVER, on an H200. */
+#define LONG_SECONDS 30e-6   /* Beside which a launch or a pair of events costs little. */
 
 enum {
     LEAST_ISSUED = 4,   /* However long they are, this many launches may be on the device, */

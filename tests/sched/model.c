@@ -308,7 +308,7 @@ static int never_creates(heddle_stream stream, void *context, void **state)
     return 1;
 }
 
-/* Each takes 10 ms on one of the four cores, and the library's handles take 80. */
+/* Each takes 10 ms on one of the four cores, and the library's handles take 130. */
 static double library_calls(int count, bool is_known, uint64_t *on_gpu)
 {
     static const heddle_cuda_state handles = {.create = never_creates};
@@ -329,8 +329,8 @@ TEST(a_gpu_makes_library_handles_only_for_enough_work)
         EXPECT_BELOW(library_calls(16, is_known, &on_gpu), 1.02 * 40 * MS);
         assert_int_equal(on_gpu, 0);
         double seconds = library_calls(1000, is_known, &on_gpu);
-        EXPECT_BELOW(80 * MS, seconds);
-        EXPECT_BELOW(seconds, 1.1 * (80 + 100) * MS);
+        EXPECT_BELOW(130 * MS, seconds);
+        EXPECT_BELOW(seconds, 1.1 * (130 + 100) * MS);
     }
 }
 
