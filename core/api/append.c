@@ -8,16 +8,27 @@
 #include "core/models/models.h"
 #include "core/workers/policy.h"
 
-/* Tells eviction when the data is needed next. The task before may have retired, but its memory is still a task's;
- * only another shard's thread could be making a new one there. */
-static void note_uses(struct task *task)
+/* The task before may have retired, but its memory is still a task's; only another shard's thread could be making a new
+ * one there. */
+static bool can_tell_last_task(const struct data *data, const struct task *task)
 {
+    return data->last_task && data->last_shard == task->shard && data->last_task->id == data->last_id;
+}
+
+/* Tells eviction when the data is needed next. */
+static void note_uses(struct task *task, const struct plan *plan)
+{
+    for (int i = 0; plan && i < plan->changes.count; i++) {
+        const struct data *data = plan->changes.items[i].overwritten;
+        if (data && can_tell_last_task(data, task))
+            poke(&data->last_access->next_use, (int)(data->last_id - task->id));
+    }
     for (struct access *access = task->accesses; access < task->accesses + task->access_count; access++) {
         struct data *data = access->data;
         if (access->is_repeat || access->mode == HEDDLE_REDUCE)
             continue;
-        if (data->last_task && data->last_shard == task->shard && data->last_task->id == data->last_id)
-            poke(&data->last_access->next_use, (unsigned)(task->id - data->last_id));
+        if (can_tell_last_task(data, task))
+            poke(&data->last_access->next_use, (int)(task->id - data->last_id));
         if (peek(&data->next_use) == NO_NEXT_USE)
             poke(&data->next_use, task->id);
         data->last_task = task;
@@ -55,7 +66,7 @@ static bool append_behind(struct worklist *work, const struct request *request, 
     if (task->priority && !peek(&core->workers.has_priorities))
         poke(&core->workers.has_priorities, true);
     if (request->fits > HOST_BIT)
-        note_uses(task);
+        note_uses(task, is_simple ? NULL : work_plan(work));
     if (task_is_large(task))
         throttle_count_given_up(core, 0);
     if (!is_simple)

@@ -274,13 +274,15 @@ static bool await_current(struct box_node *node, void *argument)
 static void write_across(struct plan *plan, struct dependencies *order, const struct box *box, struct data *handle,
                          int mode)
 {
+    struct box_node *former = boxes_find(&order->writers, box, NULL, NULL);
+    struct data *overwritten = former ? region_of(former)->handle : NULL;
     plan->is_short |= !regions_cut(&order->writers, box, clone_writer, order);
     boxes_find(&order->writers, box, await_current, &(struct walk){plan, .mode = mode});
     struct region *writer = region_create(NULL, box);
     if (writer)
         writer->handle = handle;
     add_ordering(plan, writer, mode, false);
-    add_change(plan, (struct change){order, *box, .writer = writer});
+    add_change(plan, (struct change){order, *box, .writer = writer, .overwritten = overwritten});
 }
 
 static bool join_chain(struct box_node *node, void *argument)

@@ -60,7 +60,8 @@ struct plan {
         struct region *writer; /* That replaces those in the box. */
         struct region *reader; /* That is to go. */
         struct box_node *blank;
-        bool has_blank; /* The box is blank or not, as `blank` says. */
+        bool has_blank;           /* The box is blank or not, as `blank` says. */
+        struct data *overwritten; /* A handle that was the last to write where `writer` does, or NULL. */
     })
     changes;
 };

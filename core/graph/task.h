@@ -45,7 +45,7 @@ struct access {
         struct data *data;
         struct reduction *reduction; /* If the mode is HEDDLE_REDUCE. */
     };
-    atomic_uint next_use;    /* How many ids later the same data is used next; 0 if it is not yet. */
+    atomic_int next_use;     /* How many ids later its handle is used next, or minus that if another overwrites it. */
     uint8_t mode;            /* Of all the arguments that name this data. */
     bool needs_identity;     /* The task is the first to write this partial. The worker only. */
     bool is_repeat : 1;      /* An earlier access names the same data, and stands for both. */

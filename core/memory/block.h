@@ -45,7 +45,8 @@ struct block {
     unsigned inherited_lanes; /* On which the chunk's earlier users may be pending. */
     struct chunk *chunk;
     struct list_node node;
-    uint64_t given_up_at; /* The id of a heddle_data_evict() that no later task has overtaken. */
+    uint64_t given_up_at;    /* The id of a heddle_data_evict() that no later task has overtaken. */
+    uint64_t overwritten_at; /* The id of a task that will write in it, through a handle that it may not know yet. */
 
     struct box_node place;
     struct memory *memory;

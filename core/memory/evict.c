@@ -34,9 +34,10 @@ static bool weigh(struct box_node *node, void *argument)
 }
 
 /* The higher, the better to evict, among blocks of the same `worth`. */
-static uint64_t dispensability(const struct block *block, float *worth)
+static uint64_t dispensability(const struct block *block, uint64_t now, float *worth)
 {
-    struct weighing weighing = {block->memory, .next_use = NO_NEXT_USE};
+    struct weighing weighing = {block->memory,
+                                .next_use = block->overwritten_at > now ? block->overwritten_at : NO_NEXT_USE};
     boxes_find(&block->uses, &block->place.box, weigh, &weighing);
     *worth = block->valid.root ? weighing.worth : 0;
     if (!block->valid.root || (block->given_up_at && weighing.next_use > block->given_up_at))
@@ -46,7 +47,7 @@ static uint64_t dispensability(const struct block *block, float *worth)
     return weighing.next_use == NO_NEXT_USE ? UINT64_MAX - 1 : weighing.next_use;
 }
 
-struct block *evict_choose(struct memory *memory)
+struct block *evict_choose(struct memory *memory, const struct task *task)
 {
     struct block *victim = NULL;
     uint64_t best = 0;
@@ -55,7 +56,7 @@ struct block *evict_choose(struct memory *memory)
     LIST_EACH (struct block, block, &memory->blocks, node) {
         if (block_is_in_use(block))
             continue;
-        uint64_t score = dispensability(block, &worth);
+        uint64_t score = dispensability(block, task->id, &worth);
         if (!victim || worth < least_worth || (worth == least_worth && score > best)) {
             victim = block;
             best = score;

@@ -40,8 +40,8 @@ bool evict_write_back(struct fetch *fetch, struct block *block);
 /* Frees a block from the pool, if that says so. */
 bool evict_block(struct fetch *fetch, struct block *block);
 
-/* The block that the GPU will miss least; NULL if all are in use. */
-struct block *evict_choose(struct memory *memory);
+/* The block that the GPU will miss least after that task; NULL if all are in use. */
+struct block *evict_choose(struct memory *memory, const struct task *task);
 
 /* Whether a task that is reserved or issued uses it. */
 bool block_is_in_use(const struct block *block);

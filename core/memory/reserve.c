@@ -27,7 +27,7 @@ static struct chunk *take_chunk(struct attempt *attempt, size_t bytes)
 {
     struct chunk *chunk;
     while (!(chunk = take_free(attempt, bytes)) && !attempt->growth) {
-        struct block *victim = evict_choose(attempt->memory);
+        struct block *victim = evict_choose(attempt->memory, attempt->task);
         if (!victim || !evict_block(&attempt->fetch, victim))
             break;
     }

@@ -12,7 +12,8 @@ static void note_next_use(const struct task *task, const struct access *access)
 {
     if (access->mode == HEDDLE_REDUCE)
         return;
-    uint64_t next = peek(&access->next_use) ? task->id + peek(&access->next_use) : NO_NEXT_USE;
+    int later = peek(&access->next_use);
+    uint64_t next = later > 0 ? task->id + (unsigned)later : NO_NEXT_USE;
     if (next > peek(&access->data->next_use))
         poke(&access->data->next_use, next);
 }
@@ -210,6 +211,9 @@ bool residency_commit(struct memory *memory, const struct task *task, int worker
         use_note(use, at, access->mode & HEDDLE_WRITE);
         if (data->bytes == 0)
             continue;
+        int later = peek(&access->next_use);
+        if (later < 0)
+            block->overwritten_at = task->id + (uint64_t)llabs(later);
         if (block->chunk && task->id > block->given_up_at) {
             block->given_up_at = 0;
             list_remove(&memory->blocks, &block->node);

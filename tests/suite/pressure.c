@@ -157,6 +157,48 @@ TEST(evicting_what_is_needed_last_moves_less_than_lru)
     assert_in_range(bytes_to_sweep(HEDDLE_EVICT_NEEDED_LAST), BUDGET, lru * 3 / 4);
 }
 
+/* Six columns take turns, each time as a shorter part, while the inputs stream past them twice. */
+TEST(a_copy_stays_if_it_is_needed_soon_through_another_part)
+{
+    enum { COLUMNS = 6, STEPS = 12, ROWS = WORDS(BUDGET / 8) };
+    START_WITH(A_GPU, .eviction = HEDDLE_EVICT_NEEDED_LAST);
+    heddle_data *columns[COLUMNS], *inputs[STEPS], *token = barrier();
+    for (size_t c = 0; c < COLUMNS; c++)
+        columns[c] = vector(ROWS, 0);
+    for (size_t s = 0; s < STEPS; s++)
+        inputs[s] = vector(ROWS, 0);
+    for (size_t s = 0; s < 2 * (size_t)STEPS; s++)
+        for (size_t c = 0; c < COLUMNS; c++) {
+            SUBMIT(NOTHING,
+                   HEDDLE_ARGS({inputs[s % STEPS], HEDDLE_READ},
+                               {part(columns[c], s, 0, ROWS - s, 1), HEDDLE_READ_WRITE}, {token, HEDDLE_READ_WRITE}),
+                   .worker = gpu(0));
+        }
+    lift_barrier();
+    OK(heddle_wait_all(runtime));
+    assert_in_range(bytes_in(), BUDGET, (COLUMNS + 3 * STEPS) * (BUDGET / 8));
+}
+
+/* The others fill the budget, so they are loaded just once only if the first buffer leaves. */
+TEST(and_goes_once_that_part_has_been_written_elsewhere)
+{
+    START_WITH(TWO_GPUS, .eviction = HEDDLE_EVICT_NEEDED_LAST);
+    heddle_data *first = vector(WORDS(BUDGET / 4), 0), *others[4], *token = barrier();
+    for (size_t b = 0; b < LENGTH(others); b++)
+        others[b] = vector(WORDS(BUDGET / 4) - 256, 0);
+    SUBMIT(NOTHING,
+           HEDDLE_ARGS({part(first, 0, 0, WORDS(BUDGET / 4) - 1, 1), HEDDLE_READ_WRITE}, {token, HEDDLE_READ_WRITE}),
+           .worker = gpu(0));
+    SUBMIT(NOTHING, HEDDLE_ARGS({part(first, 0, 0, 1, 1), HEDDLE_READ_WRITE}, {token, HEDDLE_READ_WRITE}),
+           .worker = gpu(1));
+    for (size_t t = 0; t < 4 * LENGTH(others); t++)
+        SUBMIT(NOTHING, HEDDLE_ARGS({others[t % LENGTH(others)], HEDDLE_READ}, {token, HEDDLE_READ_WRITE}),
+               .worker = gpu(0));
+    lift_barrier();
+    OK(heddle_wait_all(runtime));
+    assert_in_range(bytes_in(), BUDGET, BUDGET * 11 / 8);
+}
+
 TEST(each_gpu_has_its_own_budget)
 {
     START_WITH(TWO_GPUS, .gpu_budgets = (size_t[]){0, 4 * BUDGET}, .gpu_budget_count = 2);
@@ -197,6 +239,8 @@ int test_pressure(void)
         CASE(temporaries_may_be_unregistered_while_evictions_write_them_back),
         CASE(submit_waits_while_over_a_gibibyte_of_temporaries_is_given_up_but_not_freed),
         CASE(evicting_what_is_needed_last_moves_less_than_lru),
+        CASE(a_copy_stays_if_it_is_needed_soon_through_another_part),
+        CASE(and_goes_once_that_part_has_been_written_elsewhere),
         CASE(each_gpu_has_its_own_budget),
         CASE(a_large_pageable_buffer_makes_the_round_trip),
     };
