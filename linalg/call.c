@@ -141,6 +141,8 @@ static void clean_up(struct call *call)
         if (call->status && call->submitted > 0 && operand->is_written)
             heddle_data_discard(operand->data);
     }
+    heddle_task_release(call->last);
+    heddle_task_release(call->fence);
     if (call->status)
         heddle_fail(0, "%s", message);
 }
@@ -252,8 +254,19 @@ void call_submit(struct call *call, struct step step, size_t count, const struct
                                    .arg_count = count,
                                    HEDDLE_PARAMS(step),
                                    .device = step.kind == STEP_CLEAR && linalg->cpus ? HEDDLE_CPU : linalg->desc.device,
+                                   .after = &call->fence,
+                                   .after_count = call->fence != NULL,
                                    .scratch = scratch,
                                    .work = step_flops(&step, shapes) * element_flops(step.element),
                                    .group = linalg->desc.group};
-    call->submitted += !fails(call, heddle_submit(&desc, NULL), "");
+    heddle_task_release(call->last);
+    call->last = NULL;
+    call->submitted += !fails(call, heddle_submit(&desc, &call->last), "");
+}
+
+void call_fence(struct call *call)
+{
+    heddle_task_release(call->fence);
+    call->fence = call->last;
+    call->last = NULL;
 }

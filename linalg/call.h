@@ -30,6 +30,7 @@ struct call {
     bool is_rehearsal; /* Nothing is submitted yet. */
     bool heeds_info;   /* For the tasks from now on. */
     size_t submitted;
+    heddle_task *last, *fence; /* Each may be NULL. */
 };
 
 struct use {
@@ -65,6 +66,9 @@ struct piece call_panel(struct call *call, struct operand *operand, size_t i, si
 struct piece call_temporary(struct call *call, struct operand *operand, size_t j, int rows, int columns);
 
 void call_submit(struct call *call, struct step step, size_t count, const struct use *uses);
+
+/* The tasks from now on wait for the last one so far. */
+void call_fence(struct call *call);
 
 /* As in SUBMIT(call, step, {tile, HEDDLE_READ}, {other, HEDDLE_READ_WRITE}). */
 #define SUBMIT(call, step, ...)                                                                                        \

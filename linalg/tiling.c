@@ -11,7 +11,10 @@ enum { CPU_LEAST = 128, CPU_MOST = 512, GPU_LEAST = 512, GPU_AMPLE = 1024, GPU_M
 enum { TILES_PER_CPU = 32, TILES_PER_GPU = 256, TILES_TO_OVERLAP = 64 };
 
 /* That a GPU should hold at once. */
-enum { TILES_HELD = 48, PANELS_HELD = 24 };
+enum { TILES_HELD = 48, PANELS_HELD = 8 };
+
+/* Of the panels that it holds. The others are on their way in or out. */
+#define STRIP_SHARE 0.6
 
 static size_t least(size_t a, size_t b)
 {
@@ -64,6 +67,16 @@ size_t panel_for(const heddle_linalg *linalg, size_t rows, size_t columns)
     return least(tile, rounded(fmax(held, linalg->cpus ? GRAIN : 1)));
 }
 
+size_t strip_for(const struct call *call)
+{
+    const heddle_linalg *linalg = call->linalg;
+    const size_t all = call->a.across;
+    double held = elements_held(linalg) * linalg->gpus / ((double)call->tile * fmax((double)call->a.rows, 1));
+    if (all == 0 || held >= (double)all)
+        return all;
+    return divided_up(all, divided_up(all, (size_t)fmax(STRIP_SHARE * held, 1)));
+}
+
 struct patch {
     size_t rows, columns;
 };
@@ -73,8 +86,7 @@ struct patch {
 static struct patch choose_patch(const struct call *call, const struct grid *grid)
 {
     const heddle_linalg *linalg = call->linalg;
-    double cell = (double)call->tile * (double)call->tile * (double)(grid->cell_tiles ? grid->cell_tiles : 1);
-    double held = elements_held(linalg) * linalg->gpus / cell, fewest = INFINITY;
+    double held = elements_held(linalg) * linalg->gpus / ((double)call->tile * (double)call->tile), fewest = INFINITY;
     struct patch best = {1, 1};
     for (size_t bands = 1; linalg->gpus > 0 && bands <= grid->rows; bands += 1 + bands / 16) {
         size_t rows = divided_up(grid->rows, bands);

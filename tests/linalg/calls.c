@@ -3,6 +3,7 @@
 #include "tests/linalg/groups.h"
 
 #include <dlfcn.h>
+#include <heddle/simulate.h>
 
 static uint64_t submitted(void)
 {
@@ -136,6 +137,46 @@ TEST(it_chooses_tiles_for_a_gpu_that_holds_a_quarter_of_the_matrix)
     expect_close(HEDDLE_DOUBLE, dense_product(whole, b), before, 1);
 }
 
+TEST(a_singular_matrix_of_several_strips_fails_with_its_code)
+{
+    START_WITH(A_GPU, .gpu_budget = 160 * 160 * sizeof(double) / 4);
+    const struct dense a = dense_definite(HEDDLE_DOUBLE, 160);
+    for (size_t i = 0; i < 160; i++)
+        set(a, i, 7, 0);
+    heddle_data *x = lend_dense(a);
+    OK(heddle_getrf(linalg_of((heddle_linalg_desc){.device = HEDDLE_GPU}), x, lend_ints(allocate(640), 160), NULL));
+    EXPECT(HEDDLE_TASK_FAILED, heddle_wait_all(runtime));
+    assert_int_equal(heddle_error_code(), 8);
+    EXPECT(HEDDLE_TASK_FAILED, heddle_data_unregister(x));
+}
+
+static double by_flops(const heddle_cost_query *query)
+{
+    return query->work / 50e12;
+}
+
+/* Simulated, so that the order is always the same. No memory is touched. */
+TEST(qr_in_a_quarter_of_the_memory_writes_most_columns_back_once)
+{
+    const size_t n = 16384, bytes = n * n * sizeof(double);
+    const heddle_simulation_desc machine = {
+        .cpus = HEDDLE_NONE, &(heddle_simulated_gpu){.memory = bytes}, 1, .duration = by_flops};
+    heddle_runtime *simulated;
+    heddle_linalg *la;
+    heddle_data *a, *tau;
+    heddle_link_info home;
+    OK(heddle_simulate_start(&(heddle_config){.gpu_budget = bytes / 4}, &machine, &simulated));
+    OK(heddle_linalg_create(simulated, NULL, &la));
+    OK(heddle_data_register(simulated, heddle_matrix((void *)0x100000000000, n, n, 0, sizeof(double)), &a));
+    OK(heddle_data_temporary(simulated, heddle_vector(NULL, n, sizeof(double)), &tau));
+    OK(heddle_geqrf(la, a, tau));
+    OK(heddle_data_unregister(a));
+    OK(heddle_link_describe(simulated, 0, HEDDLE_HOST, &home));
+    heddle_linalg_destroy(la);
+    OK(heddle_stop(simulated));
+    assert_in_range(home.bytes, bytes, bytes * 3 / 2);
+}
+
 static int factor_in_a_task(heddle_job *job)
 {
     return (int)heddle_potrf(heddle_job_context(job), 'L', heddle_job_data(job, 0), NULL);
@@ -211,6 +252,8 @@ int test_calls(void)
                                        CASE(calls_overlap_with_each_other_and_join_a_group),
                                        CASE(data_stays_on_the_gpu_between_calls),
                                        CASE(it_chooses_tiles_for_a_gpu_that_holds_a_quarter_of_the_matrix),
+                                       CASE(a_singular_matrix_of_several_strips_fails_with_its_code),
+                                       CASE(qr_in_a_quarter_of_the_memory_writes_most_columns_back_once),
                                        CASE(a_task_can_call_a_routine_on_its_argument),
                                        CASE(openblas_gets_its_threads_back),
                                        CASE(moves_do_what_swaps_do)};
