@@ -72,7 +72,8 @@ static bool begin(heddle_worker *worker, struct task *task)
         if (starved_would_be_overtaken(&workers->starved, task))
             fetch.status = HEDDLE_BUSY;
         else if (provide_scratch(worker, task_scratch(task)))
-            fetch = residency_claim_host(workers->memories, task, worker->index, peek(&workers->starved.may_spill));
+            fetch = residency_claim_host(workers->memories, task, worker->index,
+                                         starved_may_spill(&workers->starved, task));
         else
             fetch.status = fail_no_memory("its scratch");
     }

@@ -4,6 +4,8 @@
 #include "core/graph/engine.h"
 #include "core/workers/worker.h"
 
+#include <limits.h>
+
 /* From the nearer end, since most are the newest or the oldest. */
 static void insert_in_order(struct list *tasks, struct task *task)
 {
@@ -15,21 +17,28 @@ static void insert_in_order(struct list *tasks, struct task *task)
     list_insert_after(tasks, is_early && node ? node->previous : node, &task->node);
 }
 
+static bool allocates(const struct task *task)
+{
+    EACH_ACCESS (access, task)
+        if (access->mode != HEDDLE_REDUCE && !peek(&access->data->buffer->base) && access->data->bytes > 0)
+            return true;
+    return false;
+}
+
 bool starved_would_be_overtaken(const struct starved *starved, const struct task *task)
 {
     uint64_t oldest = peek(&starved->oldest);
-    bool allocates = false;
-    if (!oldest || task->id <= oldest || peek(&starved->may_spill))
+    if (!oldest || task->id <= oldest || peek(&starved->spills) > 0)
         return false;
-    EACH_ACCESS (access, task) {
-        if (access->mode == HEDDLE_REDUCE)
-            continue;
-        const struct buffer *buffer = access->data->buffer;
-        if (buffer->is_temporary && access->mode & HEDDLE_READ) /* It may be what frees some. */
+    EACH_ACCESS (access, task) /* It may be what frees some. */
+        if (access->mode != HEDDLE_REDUCE && access->data->buffer->is_temporary && access->mode & HEDDLE_READ)
             return false;
-        allocates |= !peek(&buffer->base) && access->data->bytes > 0;
-    }
-    return allocates;
+    return allocates(task);
+}
+
+bool starved_may_spill(struct starved *starved, const struct task *task)
+{
+    return peek(&starved->spills) > 0 && (!allocates(task) || atomic_fetch_sub(&starved->spills, 1) > 0);
 }
 
 void starved_add(struct workers *workers, struct task *task)
@@ -67,18 +76,26 @@ void starved_resume(struct workers *workers)
 void starved_feed(void *workers)
 {
     struct workers *ours = workers;
-    if (peek(&ours->starved.may_spill))
-        poke(&ours->starved.may_spill, false);
+    if (peek(&ours->starved.granted)) {
+        poke(&ours->starved.spills, 0);
+        poke(&ours->starved.granted, 0);
+    }
     if (peek(&ours->starved.has_any))
         poke(&ours->starved.since, graph_now(ours->graph));
     starved_resume(ours);
 }
 
-/* A task that runs for long may be waiting for one of them. */
+/* A task that runs for long may be waiting for one of them. A few on the disk may be all that the consumers need, so
+ * each worker gets one, and each further stall doubles that. */
 void starved_check(struct workers *workers)
 {
     if (!workers_are_idle(workers) && graph_now(workers->graph) - peek(&workers->starved.since) < 10 * STALL_SECONDS)
         return;
-    poke(&workers->starved.may_spill, true);
+    if (peek(&workers->starved.spills) <= 0) {
+        int before = peek(&workers->starved.granted);
+        int count = before == 0 ? workers->cpu_count : before < INT_MAX / 2 ? 2 * before : before;
+        poke(&workers->starved.granted, count);
+        poke(&workers->starved.spills, count);
+    }
     starved_resume(workers);
 }

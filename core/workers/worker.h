@@ -52,7 +52,8 @@ struct heddle_worker {
 struct starved {
     struct lock lock;
     struct list tasks;
-    atomic_bool has_any, may_spill;
+    atomic_bool has_any;
+    atomic_int spills, granted;   /* How many tasks may yet go to the disk, and how many could at the last stall. */
     atomic_uint_least64_t oldest; /* Its id, or that of the one that is trying again; 0 if there is none. */
     _Atomic double since;         /* The last time that there was none, or that memory was freed. */
 };
@@ -202,6 +203,9 @@ void cpu_worker_resume(struct task *task);
 
 /* The task is parked, and waits for memory to be freed. */
 void starved_add(struct workers *workers, struct task *task);
+
+/* Whether it may go past the budget, which uses up one such grant if it needs memory. */
+bool starved_may_spill(struct starved *starved, const struct task *task);
 
 /* Whether the task only produces, and would take memory that an older one waits for. */
 bool starved_would_be_overtaken(const struct starved *starved, const struct task *task);

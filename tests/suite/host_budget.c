@@ -41,19 +41,23 @@ static char *make_folder(void)
     return folder;
 }
 
-TEST(producers_do_not_run_away_from_their_consumers)
+/* The first `early` chunks are consumed only after the next one, and then producers have the higher priority. */
+static void expect_little_on_disk(int early)
 {
-    REQUIRE(A_CPU | NO_CARD);
     struct meter *meter = NEW(struct meter);
     START_WITH(A_CPU, .host_budget = 3 * CHUNK, .spill = P_tmpdir,
                .allocator = {.allocate = take, .free = give, .context = meter});
     heddle_data *sum = vector(WORDS(CHUNK), 0), *gate = barrier();
+    heddle_data *chunks[60];
     for (int i = 0; i < 60; i++) {
-        heddle_data *chunk = temporary(WORDS(CHUNK));
-        SUBMIT(FILL, HEDDLE_ARGS({chunk, HEDDLE_WRITE}, {gate, HEDDLE_READ}), EFFECTS(.value = 1),
-               .device = HEDDLE_CPU);
-        SUBMIT(COMBINE, HEDDLE_ARGS({sum, HEDDLE_READ_WRITE}, {chunk, HEDDLE_READ}), .device = HEDDLE_CPU);
-        OK(i % 2 ? heddle_data_discard(chunk) : heddle_data_unregister_async(chunk, NULL, NULL));
+        heddle_data *chunk = chunks[i] = temporary(WORDS(CHUNK));
+        SUBMIT(FILL, HEDDLE_ARGS({chunk, HEDDLE_WRITE}, {gate, i <= early && early ? HEDDLE_READ_WRITE : HEDDLE_READ}),
+               EFFECTS(.value = 1), .device = HEDDLE_CPU);
+        for (int j = i; i >= early && j >= (i == early ? 0 : i); j--) {
+            SUBMIT(COMBINE, HEDDLE_ARGS({sum, HEDDLE_READ_WRITE}, {chunks[j], HEDDLE_READ}), .device = HEDDLE_CPU,
+                   .priority = -early);
+            OK(j % 2 ? heddle_data_discard(chunks[j]) : heddle_data_unregister_async(chunks[j], NULL, NULL));
+        }
     }
     lift_barrier();
     EXPECT_ALL(sum, 60);
@@ -61,6 +65,18 @@ TEST(producers_do_not_run_away_from_their_consumers)
     assert_in_range(meter->peak, CHUNK, 3 * CHUNK);
     assert_in_range(meter->takes, 20, 60); /* A producer that others have overtaken must go to the disk. */
     assert_int_equal(meter->on_host, 0);
+}
+
+TEST(producers_do_not_run_away_from_their_consumers)
+{
+    REQUIRE(A_CPU | NO_CARD);
+    expect_little_on_disk(0);
+}
+
+TEST(nor_do_they_once_one_had_to_go_to_the_disk)
+{
+    REQUIRE(A_CPU | NO_CARD);
+    expect_little_on_disk(3);
 }
 
 TEST(what_outgrows_the_budget_goes_to_files_that_have_no_name)
@@ -141,6 +157,7 @@ int test_host_budget(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(producers_do_not_run_away_from_their_consumers),
+        CASE(nor_do_they_once_one_had_to_go_to_the_disk),
         CASE(what_outgrows_the_budget_goes_to_files_that_have_no_name),
         CASE(a_full_disk_fails_the_task_and_nothing_else),
         CASE(a_mapped_file_can_be_registered),
