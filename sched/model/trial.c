@@ -151,10 +151,19 @@ static bool is_overdue(const struct model *model, const struct kind *kind, const
            model->now >= kind->first_at + LONGEST_HOLD && !model->is_calibrating;
 }
 
+/* Cores that fill the wait for a GPU's setup with library calls on this much data could outlast it many times over. */
+static bool is_too_large_to_guess(const struct model *model, const struct entry *entry, const struct estimate *estimate)
+{
+    return model->setup_wanted_at > 0 && estimate->best_gpu != NO_DEVICE && is_unknown(model, estimate) &&
+           model->devices[estimate->best_gpu].blind[entry->kind] > 0 &&
+           NOMINAL_MARGIN * estimate_by_bytes(estimate) > LONGEST_HOLD && !model->is_calibrating;
+}
+
 bool trial_has_room(const struct model *model, const struct entry *entry, const struct estimate *estimate, int device)
 {
     const struct kind *kind = &model->kinds[entry->kind];
-    if (side_of(model, device) == CPU_SIDE && is_overdue(model, kind, estimate))
+    if (side_of(model, device) == CPU_SIDE &&
+        (is_overdue(model, kind, estimate) || is_too_large_to_guess(model, entry, estimate)))
         return false;
     if (!is_guessed(estimate, device) || side_of(model, device) == CPU_SIDE || estimate->fitting == 1 ||
         model->is_calibrating || model->now >= kind->first_at + LONGEST_HOLD)

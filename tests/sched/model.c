@@ -334,6 +334,18 @@ TEST(a_gpu_makes_library_handles_only_for_enough_work)
     }
 }
 
+TEST(cores_do_not_start_large_library_calls_of_unknown_length_meanwhile)
+{
+    static const heddle_cuda_state handles = {.create = never_creates};
+    OPEN("model", 14, {GPU_OF_SPEED(400)});
+    heddle_kernel *kernel = stage_kernel((heddle_kernel_desc){.name = "library", .cuda_state = &handles}, false);
+    struct role role = {.cpu = 1000 * MS, .gpu = 1 * MS};
+    heddle_data *input = stage_data(100 << 20);
+    for (int i = 0; i < 100; i++)
+        PLAY(&role, kernel, HEDDLE_ARGS({input, HEDDLE_READ}));
+    EXPECT_BELOW(stage_close(), 1.1 * (130 + 100) * MS);
+}
+
 /* ---- Repairs ---- */
 
 TEST(an_idle_device_takes_work_from_one_that_is_slower_than_predicted)
@@ -479,6 +491,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_cores_get_the_work_that_gains_least_from_a_gpu),
         cmocka_unit_test(slow_cores_do_not_hold_up_the_tasks_that_commute_with_theirs),
         cmocka_unit_test(a_gpu_makes_library_handles_only_for_enough_work),
+        cmocka_unit_test(cores_do_not_start_large_library_calls_of_unknown_length_meanwhile),
         cmocka_unit_test(an_idle_device_takes_work_from_one_that_is_slower_than_predicted),
         cmocka_unit_test(idle_cpus_take_work_from_behind_a_stuck_task),
         cmocka_unit_test(a_first_run_finds_out_that_the_cpus_are_faster),
