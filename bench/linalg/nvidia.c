@@ -4,8 +4,10 @@
 
 #include <cublasXt.h>
 #include <cusolverDn.h>
+#include <stdbool.h>
 
-enum { XT_BLOCK = 4096, BAND = 1024 };
+/* The larger cublasXt's blocks, the less it copies; but the smaller, the more of that overlaps, if memory is pinned. */
+enum { PINNED_BLOCK = 8192, PAGEABLE_BLOCK = 16384, BAND = 1024 };
 
 static cublasXtHandle_t xt;
 static cusolverDnHandle_t solver;
@@ -22,9 +24,9 @@ void entrant_start(const struct problem *problem)
     if (problem->routine == GEMM) {
         REQUIRE(cublasXtCreate(&xt));
         REQUIRE(cublasXtDeviceSelect(xt, 1, (int[]){0}));
-        REQUIRE(cublasXtSetBlockDim(xt, XT_BLOCK));
-        REQUIRE(
-            cublasXtSetPinningMemMode(xt, getenv("BENCH_PINS") ? CUBLASXT_PINNING_ENABLED : CUBLASXT_PINNING_DISABLED));
+        bool pins = getenv("BENCH_PINS");
+        REQUIRE(cublasXtSetBlockDim(xt, pins ? PINNED_BLOCK : PAGEABLE_BLOCK));
+        REQUIRE(cublasXtSetPinningMemMode(xt, pins ? CUBLASXT_PINNING_ENABLED : CUBLASXT_PINNING_DISABLED));
         return;
     }
     REQUIRE(cudaHostRegister(problem->a, problem->bytes, cudaHostRegisterDefault));
