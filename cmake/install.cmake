@@ -7,7 +7,7 @@ install(TARGETS heddle heddle_static EXPORT heddle)
 install(DIRECTORY include/heddle TYPE INCLUDE PATTERN mpi.h EXCLUDE)
 install(FILES LICENSE README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
 install(FILES bench/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/bench)
-install(DIRECTORY doc TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN generators EXCLUDE)
+install(DIRECTORY doc TYPE DOC FILES_MATCHING PATTERN *.md PATTERN generators EXCLUDE)
 install(DIRECTORY examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 
 install(EXPORT heddle NAMESPACE heddle:: FILE heddle-targets.cmake DESTINATION ${package_dir})
