@@ -27,7 +27,7 @@ const char *__lsan_default_suppressions(void)
 const char *__tsan_default_suppressions(void)
 {
     return "race:opal_convertor_unpack\nrace:ompi_request_default_wait\nrace:mca_pml_ob1\n"
-           "race:ompi_comm_activate\nrace:NBC_Schedule_request\ndeadlock:mca_btl_\n";
+           "race:ompi_comm_nextcid\nrace:ompi_comm_activate\nrace:NBC_Schedule_request\ndeadlock:mca_btl_\n";
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
