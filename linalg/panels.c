@@ -1,24 +1,6 @@
 /* getrf, getrs, gesv and geqrf: the routines whose tasks take whole columns, as LAPACK's pivots and reflectors need. */
 #include "linalg/level3.h"
 
-/* A narrower strip would gain little from staying on the GPUs, and would leave the cores with nothing to do. */
-enum { LEAST_STRIP = 4 };
-
-/* Gives each panel j its steps k <= j, a strip of panels at a time. The next strip waits, or its first steps would
- * fill every pause and push this one off the GPUs. */
-static void walk_panels(struct call *call, void (*step)(struct call *call, size_t j, size_t k))
-{
-    const size_t all = call->a.across, strip = strip_for(call);
-    for (size_t first = 0; first < all; first += strip) {
-        const size_t end = first + strip < all ? first + strip : all;
-        if (first > 0 && strip >= LEAST_STRIP)
-            call_fence(call);
-        for (size_t k = 0; k < end && k < call->vector.down && !call->status; k++)
-            for (size_t j = k > first ? k : first; j < end; j++)
-                step(call, j, k);
-    }
-}
-
 static heddle_status run(struct call *call, void (*tasks)(struct call *call, const void *options), const void *options)
 {
     return call_run(call, panel_for(call->linalg, call->a.rows, call->a.columns), tasks, options);
@@ -31,11 +13,12 @@ static size_t shorter_side(const struct operand *a)
 
 /* ---- LU ---- */
 
-static void lu_step(struct call *call, size_t j, size_t k)
+static void lu_step(struct call *call, const void *options, size_t i, size_t j, size_t k)
 {
+    (void)options;
     const struct step step = {k == j ? STEP_GETRF : STEP_ELIMINATE, .first = (int)(k * call->tile),
                               .writes_info = k == j};
-    const struct piece pivots = call_tile(call, &call->vector, k, 0);
+    const struct piece pivots = call_tile(call, &call->vector, k, i);
     const struct use own = {call_panel(call, &call->a, k, j), HEDDLE_READ_WRITE};
     if (k == j)
         SUBMIT(call, step, own, {pivots, HEDDLE_WRITE});
@@ -111,11 +94,12 @@ heddle_status heddle_gesv(heddle_linalg *linalg, heddle_data *a, heddle_data *pi
 
 /* ---- QR ---- */
 
-static void qr_step(struct call *call, size_t j, size_t k)
+static void qr_step(struct call *call, const void *options, size_t i, size_t j, size_t k)
 {
+    (void)options;
     const struct step step = {.kind = k == j ? STEP_GEQRF : STEP_REFLECT};
     const struct use own = {call_panel(call, &call->a, k, j), HEDDLE_READ_WRITE};
-    const struct use tau = {call_tile(call, &call->vector, k, 0), HEDDLE_WRITE};
+    const struct use tau = {call_tile(call, &call->vector, k, i), HEDDLE_WRITE};
     if (k + 1 == call->a.across) { /* No column is left to reflect. */
         SUBMIT(call, step, own, tau);
         return;

@@ -16,6 +16,9 @@ enum { TILES_HELD = 48, PANELS_HELD = 8 };
 /* Of the panels that it holds. The others are on their way in or out. */
 #define STRIP_SHARE 0.6
 
+/* A narrower strip would gain little from staying on the GPUs, and would leave the cores with nothing to do. */
+enum { LEAST_STRIP = 4 };
+
 static size_t least(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -67,7 +70,8 @@ size_t panel_for(const heddle_linalg *linalg, size_t rows, size_t columns)
     return least(tile, rounded(fmax(held, linalg->cpus ? GRAIN : 1)));
 }
 
-size_t strip_for(const struct call *call)
+/* How many of A's panels can stay on the GPUs while the earlier ones stream past them. */
+static size_t strip_for(const struct call *call)
 {
     const heddle_linalg *linalg = call->linalg;
     const size_t all = call->a.across;
@@ -123,4 +127,16 @@ void walk(struct call *call, const struct grid *grid, const void *options)
     for (size_t column = 0; column < grid->columns; column += size.columns)
         for (size_t row = grid->is_lower ? column : 0; row < grid->rows; row += size.rows)
             walk_patch(call, grid, options, (struct patch){row, column}, size);
+}
+
+/* The next strip waits, or its first steps would fill every pause and push this one off the GPUs. */
+void walk_panels(struct call *call, grid_step *step)
+{
+    const struct grid grid = {1, call->a.across, call->vector.down, .is_chained = true, .step = step};
+    const struct patch strip = {1, strip_for(call)};
+    for (size_t column = 0; column < grid.columns; column += strip.columns) {
+        if (column > 0 && strip.columns >= LEAST_STRIP)
+            call_fence(call);
+        walk_patch(call, &grid, NULL, (struct patch){0, column}, strip);
+    }
 }
