@@ -144,26 +144,24 @@ static bool is_first_look(const struct model *model, const struct kind *kind, co
            model->now < kind->first_at + FIRST_LOOK_SECONDS;
 }
 
-/* A GPU that is this long in answering shows that the guess is far too short, and on a core it would be worse. */
-static bool is_overdue(const struct model *model, const struct kind *kind, const struct estimate *estimate)
+/* The task has run nowhere, and a GPU is about to tell how long it takes. */
+static bool is_too_risky_on_cpu(const struct model *model, const struct entry *entry, const struct estimate *estimate)
 {
-    return estimate->best_gpu != NO_DEVICE && is_unknown(model, estimate) && kind->blind > 0 && kind->first_at > 0 &&
-           model->now >= kind->first_at + LONGEST_HOLD && !model->is_calibrating;
-}
-
-/* Cores that fill the wait for a GPU's setup with library calls on this much data could outlast it many times over. */
-static bool is_too_large_to_guess(const struct model *model, const struct entry *entry, const struct estimate *estimate)
-{
-    return model->setup_wanted_at > 0 && estimate->best_gpu != NO_DEVICE && is_unknown(model, estimate) &&
-           model->devices[estimate->best_gpu].blind[entry->kind] > 0 &&
-           NOMINAL_MARGIN * estimate_by_bytes(estimate) > LONGEST_HOLD && !model->is_calibrating;
+    if (estimate->best_gpu == NO_DEVICE || !is_unknown(model, estimate) || model->is_calibrating)
+        return false;
+    /* A GPU that is this long in answering shows that the guess is far too short, and on a core it would be worse. */
+    const struct kind *kind = &model->kinds[entry->kind];
+    if (kind->blind > 0 && kind->first_at > 0 && model->now >= kind->first_at + LONGEST_HOLD)
+        return true;
+    /* Cores that fill the wait for its setup with library calls on this much data could outlast it many times over. */
+    return model->setup_wanted_at > 0 && model->devices[estimate->best_gpu].blind[entry->kind] > 0 &&
+           NOMINAL_MARGIN * estimate_by_bytes(estimate) > LONGEST_HOLD;
 }
 
 bool trial_has_room(const struct model *model, const struct entry *entry, const struct estimate *estimate, int device)
 {
     const struct kind *kind = &model->kinds[entry->kind];
-    if (side_of(model, device) == CPU_SIDE &&
-        (is_overdue(model, kind, estimate) || is_too_large_to_guess(model, entry, estimate)))
+    if (side_of(model, device) == CPU_SIDE && is_too_risky_on_cpu(model, entry, estimate))
         return false;
     if (!is_guessed(estimate, device) || side_of(model, device) == CPU_SIDE || estimate->fitting == 1 ||
         model->is_calibrating || model->now >= kind->first_at + LONGEST_HOLD)
