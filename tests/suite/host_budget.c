@@ -53,7 +53,10 @@ static void expect_little_on_disk(int early)
         heddle_data *chunk = chunks[i] = temporary(WORDS(CHUNK));
         SUBMIT(FILL, HEDDLE_ARGS({chunk, HEDDLE_WRITE}, {gate, i <= early && early ? HEDDLE_READ_WRITE : HEDDLE_READ}),
                EFFECTS(.value = 1), .device = HEDDLE_CPU);
-        for (int j = i; i >= early && j >= (i == early ? 0 : i); j--) {
+        if (i < early)
+            continue;
+        const int oldest = i == early ? 0 : i;
+        for (int j = i; j >= oldest; j--) {
             SUBMIT(COMBINE, HEDDLE_ARGS({sum, HEDDLE_READ_WRITE}, {chunks[j], HEDDLE_READ}), .device = HEDDLE_CPU,
                    .priority = -early);
             OK(j % 2 ? heddle_data_discard(chunks[j]) : heddle_data_unregister_async(chunks[j], NULL, NULL));
