@@ -20,7 +20,7 @@ function(add_script_test name)
     set_tests_properties(docs_${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
 endfunction()
 
-pkg_search_module(DOCS_STARPU QUIET starpu-1.3 starpu-1.4)
+pkg_search_module(DOCS_STARPU QUIET starpumpi-1.3 starpumpi-1.4)
 add_script_test(text $<TARGET_FILE:heddle_command> ${DOCS_STARPU_INCLUDE_DIRS})
 
 if(TARGET cholesky)

@@ -92,7 +92,7 @@ class Manual(unittest.TestCase):
             self.assertTrue(names)
             self.assertEqual([name for name in names if f"`{name}`" not in text], [])
 
-    @unittest.skipUnless(STARPU, "it needs StarPU's headers")
+    @unittest.skipUnless(STARPU, "it needs the headers of StarPU with MPI")
     def test_starpu_has_the_names_that_it_is_said_to_have(self) -> None:
         headers = " ".join(path.read_text() for folder in STARPU for path in Path(folder).glob("starpu*.h"))
         api, _, _ = (ROOT / "doc/how-to/starpu.md").read_text().partition("## Settings and tools")
