@@ -74,7 +74,7 @@ static bool read_times(struct gpu *gpu, struct timing *timing)
 }
 
 /* Kernels on several streams share the GPU, and each would seem to take as long as all together. So a task is charged
- * only from the last end of another: the charges add up to the time for which the GPU was busy. */
+ * only from the last end of another. Streams are polled in bursts, so it pays more if that end is not yet known. */
 static double charge(const struct gpu *gpu, const struct timing *timing)
 {
     double from = timing->started_at;

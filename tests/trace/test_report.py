@@ -120,6 +120,11 @@ class Reports(TraceCase):
         bound = json.loads(report(self.trace, "--json"))["lower_bound"]
         self.assertEqual((round(bound["seconds"], 3), bound["guess"]), (2, None))
 
+    def test_kernels_that_overlap_do_not_lift_the_bound_above_the_run(self) -> None:
+        tasks = [{"task": "t", "worker": 0, "stream": i, "start": f"{i}s", "end": f"{i + 4}s", "charge": "4s"} for i in range(3)]
+        self.trace.write_text(json.dumps({"workers": [{"device": 1}], "graph": tasks}))
+        self.assertAlmostEqual(json.loads(report(self.trace, "--json"))["lower_bound"]["seconds"], 6, places=3)
+
     def test_the_page_plots_ready_tasks_and_gpu_memory(self) -> None:
         def plots() -> dict[str, list[float]]:
             run = json.loads(report(self.trace, "--html").split('type="application/json">')[1].split("</script>")[0])

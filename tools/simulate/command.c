@@ -124,8 +124,6 @@ static int compare(struct comparison *comparison, const char *path)
 {
     if (!comparison->options.machine && comparison->timeline.workers.count == 0)
         return complain(EXIT_USAGE, "%s lists no workers; name a machine file with --machine", path);
-    if (!replay_share_gpu_time(&comparison->timeline))
-        return complain(EXIT_FAILURE, "there is no memory to replay the graph; free some");
     forget_settings();
     for (size_t i = 0; i < comparison->count; i++) {
         comparison->options.sched = comparison->policies[i];

@@ -2,7 +2,6 @@
 #include "tools/simulate/simulate.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const struct recorded_worker *worker_of(const struct timeline *timeline, int device)
@@ -63,43 +62,4 @@ double replay_duration(const struct timeline *timeline, const struct step *task,
 {
     double seconds = task->outcome == OUTCOME_CANCELLED ? 0 : measured_on(timeline, task, on.device);
     return seconds >= 0 ? seconds : replay_cost(timeline, task, on);
-}
-
-/* A kernel's time on a GPU, and then a stretch for which that GPU was busy. */
-struct stretch {
-    struct step *task;
-    int worker;
-    double start, end;
-};
-
-static int by_worker_and_end(const void *first, const void *second)
-{
-    const struct stretch *a = first, *b = second;
-    if (a->worker != b->worker)
-        return a->worker - b->worker;
-    return a->end != b->end ? (a->end > b->end) - (a->end < b->end) : (a->task > b->task) - (a->task < b->task);
-}
-
-bool replay_share_gpu_time(struct timeline *timeline)
-{
-    struct stretch *stretches = calloc((size_t)timeline->steps.count + 1, sizeof *stretches);
-    size_t count = 0, kept = 0;
-    if (!stretches)
-        return false;
-    ARRAY_EACH (struct step, step, timeline->steps)
-        if (step_has_run(step) && step->worker >= timeline->cpu_count)
-            stretches[count++] = (struct stretch){step, step->worker, step->start, step->end};
-    qsort(stretches, count, sizeof *stretches, by_worker_and_end);
-    for (size_t i = 0; i < count; i++) {
-        struct stretch busy = stretches[i];
-        double seconds = busy.end - busy.start;
-        for (; kept > 0 && stretches[kept - 1].worker == busy.worker && stretches[kept - 1].end > busy.start; kept--) {
-            seconds -= stretches[kept - 1].end - fmax(stretches[kept - 1].start, busy.start);
-            busy.start = fmin(busy.start, stretches[kept - 1].start);
-        }
-        busy.task->measured = (float)fmax(seconds, 0);
-        stretches[kept++] = busy;
-    }
-    free(stretches);
-    return true;
 }

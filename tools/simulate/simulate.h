@@ -53,8 +53,4 @@ double replay_cost(const struct timeline *timeline, const struct step *task, str
 double replay_duration(const struct timeline *timeline, const struct step *task, struct stand_in on);
 double replay_guess(const struct timeline *timeline, const struct step *task, struct stand_in on);
 
-/* Gives each moment of a GPU to the first to end of the kernels that ran then, so that their measured times add up to
- * the time for which it was busy. False without memory. */
-bool replay_share_gpu_time(struct timeline *timeline);
-
 #endif

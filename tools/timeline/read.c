@@ -141,6 +141,11 @@ bool timeline_load(const char *path, struct timeline *timeline)
     bool is_read = stream && timeline_read(stream, timeline, &error);
     if (stream && !is_read && error.is_foreign && fseek(stream, 0, SEEK_SET) == 0)
         is_read = workflow_read(stream, timeline, &error);
+    if (is_read && !share_gpu_time(timeline)) {
+        timeline_free(timeline);
+        error = (struct read_error){.text = "memory ran out"};
+        is_read = false;
+    }
     if (!is_read)
         fprintf(stderr, "heddle: %s: %s\n", path, stream ? error.text : strerror(errno));
     if (stream)

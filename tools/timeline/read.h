@@ -10,7 +10,7 @@
 bool timeline_read(FILE *stream, struct timeline *timeline, struct read_error *error);
 
 /* The same for a file, which may also be a workflow of WfCommons. It prints why it failed, with the file's name, as the
- * command's complaint. */
+ * command's complaint. Each GPU's measured times then add up to the time for which it was busy. */
 bool timeline_load(const char *path, struct timeline *timeline);
 
 #endif

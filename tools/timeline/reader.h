@@ -39,4 +39,8 @@ int take_demanded(struct entry *entry, enum key key, struct demand *demand, int 
 
 void read_graph_entry(struct reader *reader, struct entry *entry);
 
+/* Gives each moment of a GPU to the first to end of the kernels that ran then, so that their measured times add up to
+ * the time for which it was busy. False without memory. */
+bool share_gpu_time(struct timeline *timeline);
+
 #endif
