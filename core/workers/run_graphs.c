@@ -84,9 +84,9 @@ static bool describe(const struct flight *first, struct runs *runs, struct run_g
 }
 
 /* Whether it has come before, as far as is remembered. */
-static bool sight(struct runs *runs, uint64_t hash)
+static bool sight(uint64_t sightings[1 << SIGHTING_BITS], uint64_t hash)
 {
-    uint64_t *seen = &runs->sightings[hash >> (64 - SIGHTING_BITS)];
+    uint64_t *seen = &sightings[hash >> (64 - SIGHTING_BITS)];
     bool is_known = *seen == hash;
     *seen = hash;
     return is_known;
@@ -116,8 +116,8 @@ static struct run_graph *choose(struct launcher *launcher, const struct run_grap
     if (graph)
         return graph;
     bool has_credit = runs->debt < CREDIT || launcher->worker->workers->graphs == HEDDLE_GRAPHS_ALWAYS;
-    bool is_kept = sight(runs, run->content) && has_credit;
-    if (!is_kept && ((graph = find(runs, run, false)) || !sight(runs, run->form) || !has_credit))
+    bool is_kept = sight(runs->seen_contents, run->content) && has_credit;
+    if (!is_kept && ((graph = find(runs, run, false)) || !sight(runs->seen_forms, run->form) || !has_credit))
         return graph;
     graph = runs->graphs;
     for (struct run_graph *other = graph; other < runs->graphs + KEPT_GRAPHS; other++)

@@ -53,7 +53,8 @@ struct runs {
     word_list words;
     double debt; /* In launches: what making graphs has cost, less what they have saved. */
     uint64_t sent;
-    uint64_t sightings[1 << SIGHTING_BITS];
+    /* Apart, since in one table a run's form and content could push each other out in every round. */
+    uint64_t seen_forms[1 << SIGHTING_BITS], seen_contents[1 << SIGHTING_BITS];
     struct run_graph graphs[KEPT_GRAPHS];
 };
 
