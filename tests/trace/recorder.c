@@ -88,11 +88,18 @@ static heddle_data *matrix(heddle_runtime *runtime)
     return data;
 }
 
+/* As it was written: timeline_load() would replace the GPUs' charges. */
 static const struct step *load(void)
 {
     timeline_free(&timeline);
     growths_left = INT32_MAX;
-    assert_true(timeline_load("run.json", &timeline));
+    struct read_error error;
+    FILE *stream = fopen("run.json", "r");
+    assert_non_null(stream);
+    bool is_read = timeline_read(stream, &timeline, &error);
+    fclose(stream);
+    if (!is_read)
+        fail_msg("%s", error.text);
     assert_int_equal(unlink("run.json"), 0);
     return timeline.steps.items;
 }
