@@ -1,6 +1,7 @@
 """Usage: test_slurm.py HEDDLE. Launches jobs in allocations of a real Slurm, on three hosts."""
 
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,11 @@ NodeName=plain CPUs=4
 PartitionName=all Nodes=ALL Default=YES
 """
 MPI = {"SLURM_MPI_TYPE": "pmix", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp", "OMPI_MCA_mpi_yield_when_idle": "1"}
+# An srun that is slow to say that the input has ended, and fails if its step was over before then.
+LATE_SRUN = """#!/bin/sh
+ended=$(mktemp -u)
+{{ sleep 0.5; touch "$ended"; }} | {{ '{srun}' "$@" && test -e "$ended"; }}
+"""
 
 
 def start_slurm() -> None:
@@ -53,6 +59,18 @@ def launch(allocation: list[str], lines: str) -> list[Any]:
     return check_reports(Path("output").read_text(), Path("placement").read_text(), scratch())
 
 
+def check_input(allocation: list[str]) -> None:
+    job = write(Path("job"), "--ranks 2 --count 2 cat")
+    assert run(*allocation, "sh", "-c", 'seq 3 | "$0" launch job', HEDDLE).stdout == "1\n2\n3\n"
+
+    write(job, "--ranks 2 --count 2 true")
+    Path("late").mkdir()
+    write(Path("late/srun"), LATE_SRUN.format(srun=shutil.which("srun"))).chmod(0o755)
+    late = {"PATH": f"{scratch()}/late:{os.environ['PATH']}"}
+    run(*allocation, HEDDLE, "launch", job, env=late)
+    run(*allocation, HEDDLE, "batch", write(Path("brief"), "true"), env=late)
+
+
 def main() -> None:
     enter("munged", "slurmctld", "slurmd", "salloc", "srun", str(HEDDLE.with_name("ring")))
     os.chdir(scratch())
@@ -74,6 +92,8 @@ def main() -> None:
     # A batch starts each command in a step of its own.
     run(*two_each, HEDDLE, "batch", write(Path("list"), "--sm 9.0 sh -c 'echo $SLURMD_NODENAME >where'"))
     assert Path("where").read_text() == "strong\n"
+
+    check_input(two_each)
 
     # Steps inherit these options.
     for place, (gpus, *asking) in enumerate([

@@ -231,6 +231,7 @@ int launch_with_srun(const struct mapping *mapping, double timeout)
     add_srun(&words, host_of_rank(mapping, 0)->gpu_count);
     ADD_WORDS(&words, "--distribution=arbitrary", "--nodelist", hosts, "--kill-on-bad-exit=1", "--input=0");
     add_word(&words, "--ntasks=%d", mapping->job.ranks);
+    end_srun_options(&words);
     words_free(&names);
     free(hosts);
     return start_ranks(&words, "SLURM_PROCID");

@@ -112,6 +112,7 @@ static int ask_nodes(int count, int output)
     ADD_WORDS(&words, "--mpi=none", "--label", "--ntasks-per-node=1");
     add_word(&words, "--nodes=%d", count);
     add_word(&words, "--ntasks=%d", count);
+    end_srun_options(&words);
     add_heddle(&words);
     ADD_WORDS(&words, "--describe");
     return exec_words(&words);

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sysexits.h>
 #include <unistd.h>
 
@@ -65,6 +66,16 @@ void add_srun(struct words *words, size_t gpus)
         add_word(words, "--gpus-per-node=%zu", gpus);
     for (size_t i = 0; i < sizeof inherited / sizeof *inherited; i++)
         unsetenv(inherited[i]);
+}
+
+/* srun passes on the end of its input when all nodes have joined. A node that is finishing just then resets the
+ * connection, which loses its output and aborts the step. So where there is no input, tasks first wait for its end. */
+void end_srun_options(struct words *words)
+{
+    struct stat input, nothing;
+    if (fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &nothing) == 0 && S_ISCHR(input.st_mode) &&
+        input.st_rdev == nothing.st_rdev)
+        ADD_WORDS(words, "sh", "-c", "(read -r line); exec \"$@\"", "sh");
 }
 
 void add_heddle(struct words *words)

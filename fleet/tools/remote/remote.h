@@ -25,6 +25,9 @@ bool are_gpus_for_tasks(void);
  * and GPUs itself, so each step gets all that the allocation has there. It changes the environment. */
 void add_srun(struct words *words, size_t gpus);
 
+/* Goes between srun's last option and its command, once the standard input is what srun will get. */
+void end_srun_options(struct words *words);
+
 /* Replaces the process, or complains and returns the exit status. */
 int exec_words(const struct words *words);
 

@@ -65,6 +65,7 @@ static struct words transport_for(const struct host_command *placed, const struc
         add_srun(&words, placed->host->gpu_count);
         ADD_WORDS(&words, "--mpi=none", "--nodes=1", "--ntasks=1");
         add_word(&words, "--nodelist=%s", placed->host->name);
+        end_srun_options(&words);
         add_words(&words, remote->items);
         return words;
     }
