@@ -3,21 +3,15 @@
 
 #include "core/models/models.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Drivers give intervals as floats, so the event that they are measured from must stay recent. */
 #define BASE_LIFETIME_SECONDS 2.0
 
-bool timing_open(struct gpu *gpu)
-{
-    const struct driver *driver = gpu->driver;
-    if (!gpu_did(gpu, driver->event_create(gpu->device, true, &gpu->base_event)) ||
-        !gpu_did(gpu, driver->record(gpu->device, gpu->streams[0].handle, gpu->base_event)) ||
-        !gpu_did(gpu, driver->synchronize(gpu->device, gpu->base_event)))
-        return false;
-    gpu->base_time = graph_now(gpu->devices->graph);
-    return true;
-}
+/* The GPU's clock is read against the host's this often at most, until it is known within so many seconds. */
+enum { CLOCK_READINGS = 9 };
+#define CLOCK_TOLERANCE_SECONDS 5e-6
 
 static void file_under(struct stream *stream, struct list *list, struct timing *timing)
 {
@@ -54,6 +48,32 @@ void timing_end(struct stream *stream, struct timing *timing)
     bool is_recorded = record(stream, &timing->end);
     timing->call_seconds = graph_observed_now(stream->gpu->devices->graph) - timing->called_at;
     file_under(stream, is_recorded ? &stream->timings : &stream->spare_timings, timing);
+}
+
+/* The host sees an event some time after it happened, so the reading that puts the base earliest is the best. */
+static bool read_clock(struct gpu *gpu, struct driver_event **event)
+{
+    if (!record(&gpu->streams[0], event) || !gpu_did(gpu, gpu->driver->synchronize(gpu->device, *event)))
+        return false;
+    double seen_at = graph_now(gpu->devices->graph), since_base = 0;
+    if (*event != gpu->base_event &&
+        !gpu_did(gpu, gpu->driver->elapsed(gpu->device, gpu->base_event, *event, &since_base)))
+        return false;
+    gpu->base_time = fmin(gpu->base_time, seen_at - since_base);
+    return true;
+}
+
+bool timing_open(struct gpu *gpu)
+{
+    double asked_at = graph_now(gpu->devices->graph);
+    gpu->base_time = INFINITY;
+    struct driver_event *later = NULL;
+    bool is_read = read_clock(gpu, &gpu->base_event);
+    for (int i = 1; is_read && i < CLOCK_READINGS && gpu->base_time - asked_at > CLOCK_TOLERANCE_SECONDS; i++)
+        is_read = read_clock(gpu, &later);
+    if (later)
+        gpu->driver->event_destroy(gpu->device, later);
+    return is_read;
 }
 
 static bool read_times(struct gpu *gpu, struct timing *timing)

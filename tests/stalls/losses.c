@@ -116,7 +116,6 @@ TEST(nothing_is_launched_behind_a_function_that_has_failed)
 TEST(a_gpus_clock_is_set_when_its_first_event_has_happened)
 {
     START_ANEW(.cpus = 1);
-    gpu_at(0)->driver->event_destroy(gpu_at(0)->device, gpu_at(0)->base_event);
     stall_lane(0, 0);
     soon(resume_all);
     assert_true(timing_open(gpu_at(0)) && has_happened());

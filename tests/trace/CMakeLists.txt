@@ -7,7 +7,7 @@ if(CMOCKA_FOUND)
         add_test(NAME trace_${name} COMMAND test_trace_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     endforeach()
     target_link_libraries(test_trace_recorder PRIVATE heddle_objects)
-    target_link_options(test_trace_recorder PRIVATE LINKER:--wrap=array_grow)
+    target_link_options(test_trace_recorder PRIVATE LINKER:--wrap=array_grow,--wrap=sim_await)
 endif()
 
 find_package(Python3 QUIET COMPONENTS Interpreter)

@@ -1,5 +1,6 @@
 /* Traces small programs, and reads back what was recorded. */
 #include "core/trace/recorder.h"
+#include "drivers/sim/sim.h"
 #include "tools/timeline/read.h"
 
 #include <glob.h>
@@ -27,6 +28,10 @@ static atomic_int growths_left = INT32_MAX;
 
 static _Atomic(const struct trace *) starved_trace;
 
+/* Of the next waits for a virtual GPU, those whose bits are set return late, and those between them a little. */
+enum { LATE_MICROSECONDS = 100000 };
+static atomic_uint late_waits;
+
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
 bool __real_array_grow(void *items, int *room, size_t item_size);
 bool __wrap_array_grow(void *items, int *room, size_t item_size)
@@ -35,6 +40,16 @@ bool __wrap_array_grow(void *items, int *room, size_t item_size)
     bool is_traces =
         trace && (const char *)items >= (const char *)trace && (const char *)items < (const char *)&trace->logs[2];
     return (!is_traces || atomic_fetch_sub(&growths_left, 1) > 0) && __real_array_grow(items, room, item_size);
+}
+
+void __real_sim_await(struct position position);
+void __wrap_sim_await(struct position position)
+{
+    __real_sim_await(position);
+    unsigned late = late_waits;
+    late_waits = late >> 1;
+    if (late)
+        usleep(late & 1 ? LATE_MICROSECONDS : LATE_MICROSECONDS / 100);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -434,12 +449,27 @@ static void groups_homes_deferrals_and_overflows_are_recorded(void **state)
     assert_int_equal(timeline.data.items[0].home, 1);
 }
 
+static void waking_late_at_the_start_does_not_shift_a_gpus_times(void **state)
+{
+    (void)state;
+    late_waits = ~4U; /* All but the third. */
+    heddle_runtime *runtime = start("run.json");
+    late_waits = 0;
+    heddle_kernel *kernel = create(runtime, (heddle_kernel_desc){.name = "k", .cpu = succeed});
+    SUBMIT(.kernel = kernel, .device = HEDDLE_GPU);
+    OK(heddle_stop(runtime));
+
+    const struct step *task = load(), *wait = task + 1;
+    assert_true(task->at <= task->start && task->end < wait->end + LATE_MICROSECONDS / 2e6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_task_is_recorded_with_all_that_a_replay_needs),
                                        cmocka_unit_test(operations_waits_and_outcomes_are_recorded_in_order),
                                        cmocka_unit_test(groups_homes_deferrals_and_overflows_are_recorded),
                                        cmocka_unit_test(a_reductions_own_steps_are_internal_and_costs_are_learnt),
+                                       cmocka_unit_test(waking_late_at_the_start_does_not_shift_a_gpus_times),
                                        cmocka_unit_test(a_path_that_cannot_be_written_fails_the_start),
                                        cmocka_unit_test(a_write_that_fails_is_reported_by_the_stop),
                                        cmocka_unit_test(runtimes_that_share_a_path_leave_one_whole_trace),
