@@ -52,7 +52,7 @@ static heddle_status run(struct call *call, char uplo, heddle_data *info,
 {
     uplo = call_option(call, "uplo", uplo, "LU");
     call_info(call, info);
-    return call_run(call, tile_for(call->linalg, call->a.rows), tasks, &uplo);
+    return call_run(call, tile_for(call, call->a.rows), tasks, &uplo);
 }
 
 heddle_status heddle_potrf(heddle_linalg *linalg, char uplo, heddle_data *a, heddle_data *info)

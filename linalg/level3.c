@@ -79,7 +79,7 @@ static heddle_status run_product(struct call *call, const struct product *produc
     call_require(call, k == also_k && m == c->rows && n == c->columns,
                  "the factors are %zu x %zu and %zu x %zu, which do not make C's %zu x %zu", m, k, also_k, n, c->rows,
                  c->columns);
-    return call_run(call, tile_for_product(call->linalg, m > k ? m : k, n > k ? n : k), product_tasks, product);
+    return call_run(call, tile_for_product(call, m > k ? m : k, n > k ? n : k), product_tasks, product);
 }
 
 heddle_status heddle_gemm(heddle_linalg *linalg, char op_a, char op_b, heddle_scalar alpha, heddle_data *a,
@@ -184,5 +184,5 @@ heddle_status heddle_trsm(heddle_linalg *linalg, char side, char uplo, char op, 
     solve.diag = call_option(&call, "diag", diag, "NU");
     solve.alpha = call_scalar(&call, "alpha", alpha);
     take_system(&call, solve.side, a, false, b);
-    return call_run(&call, tile_for(call.linalg, call.a.rows), solve_tasks, &solve);
+    return call_run(&call, tile_for(&call, call.a.rows), solve_tasks, &solve);
 }

@@ -3,7 +3,7 @@
 
 static heddle_status run(struct call *call, void (*tasks)(struct call *call, const void *options), const void *options)
 {
-    return call_run(call, panel_for(call->linalg, call->a.rows, call->a.columns), tasks, options);
+    return call_run(call, panel_for(call), tasks, options);
 }
 
 static size_t shorter_side(const struct operand *a)

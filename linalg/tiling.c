@@ -10,6 +10,10 @@ enum { CPU_LEAST = 128, CPU_MOST = 512, GPU_LEAST = 512, GPU_AMPLE = 1024, GPU_M
 /* The tiles that a worker should have: for a factorisation to keep it busy, and for its copies to overlap its work. */
 enum { TILES_PER_CPU = 32, TILES_PER_GPU = 256, TILES_TO_OVERLAP = 64 };
 
+/* That a core needs beside a GPU, even if they are then too small for the GPU: a small call stays on the cores, since
+ * setting a GPU up takes longer. */
+enum { FEWEST_FOR_TRIANGLE = 4, FEWEST_FOR_PRODUCT = 1 };
+
 /* That a GPU should hold at once. */
 enum { TILES_HELD = 48, PANELS_HELD = 8 };
 
@@ -39,31 +43,46 @@ static double elements_held(const heddle_linalg *linalg)
     return (double)linalg->least_gpu_budget / (double)element_size(linalg->desc.element);
 }
 
-static size_t choose_tile(const heddle_linalg *linalg, double elements, double tiles_per_gpu)
+static double elements_of(const struct operand *operand)
 {
+    return (double)operand->rows * (double)operand->columns;
+}
+
+static double least_beside_gpus(const struct call *call, double fewest_per_cpu)
+{
+    if (call->linalg->cpus == 0)
+        return GPU_LEAST;
+    double elements = fmax(elements_of(&call->a), fmax(elements_of(&call->b), elements_of(&call->c)));
+    return fmin(fmax(sqrt(elements / (fewest_per_cpu * call->linalg->cpus)), CPU_LEAST), GPU_LEAST);
+}
+
+static size_t choose_tile(const struct call *call, double elements, double tiles_per_gpu, double fewest_per_cpu)
+{
+    const heddle_linalg *linalg = call->linalg;
     if (linalg->desc.tile)
         return linalg->desc.tile;
     if (linalg->gpus == 0)
         return rounded(fmin(fmax(sqrt(elements / (TILES_PER_CPU * fmax(linalg->cpus, 1))), CPU_LEAST), CPU_MOST));
-    double smallest = fmin(fmax(sqrt(elements / TILES_TO_OVERLAP), GPU_LEAST), GPU_AMPLE);
+    double smallest = fmin(fmax(sqrt(elements / TILES_TO_OVERLAP), least_beside_gpus(call, fewest_per_cpu)), GPU_AMPLE);
     double side = fmin(fmax(sqrt(elements / (tiles_per_gpu * linalg->gpus)), smallest), GPU_MOST);
     double held = fmax(sqrt(elements_held(linalg) / TILES_HELD), linalg->cpus ? CPU_LEAST : 1);
     return (size_t)exp2(fmin(round(log2(side)), floor(log2(held)))); /* cuBLAS's own blocks divide a power of two. */
 }
 
-size_t tile_for(const heddle_linalg *linalg, size_t order)
+size_t tile_for(const struct call *call, size_t order)
 {
-    return choose_tile(linalg, (double)order * (double)order, TILES_PER_GPU);
+    return choose_tile(call, (double)order * (double)order, TILES_PER_GPU, FEWEST_FOR_TRIANGLE);
 }
 
-size_t tile_for_product(const heddle_linalg *linalg, size_t rows, size_t columns)
+size_t tile_for_product(const struct call *call, size_t rows, size_t columns)
 {
-    return choose_tile(linalg, (double)rows * (double)columns, TILES_TO_OVERLAP);
+    return choose_tile(call, (double)rows * (double)columns, TILES_TO_OVERLAP, FEWEST_FOR_PRODUCT);
 }
 
-size_t panel_for(const heddle_linalg *linalg, size_t rows, size_t columns)
+size_t panel_for(const struct call *call)
 {
-    size_t tile = tile_for(linalg, columns);
+    const heddle_linalg *linalg = call->linalg;
+    size_t rows = call->a.rows, tile = tile_for(call, call->a.columns);
     if (linalg->desc.tile || linalg->gpus == 0)
         return tile;
     double held = fmin(elements_held(linalg) / PANELS_HELD, 1 << 30) / fmax((double)rows, 1); /* cuSOLVER has ints. */

@@ -5,9 +5,9 @@
 #include "linalg/call.h"
 
 /* For a triangle; for a product, whose tiles wait for no other; and for routines whose tasks take whole columns. */
-size_t tile_for(const heddle_linalg *linalg, size_t order);
-size_t tile_for_product(const heddle_linalg *linalg, size_t rows, size_t columns);
-size_t panel_for(const heddle_linalg *linalg, size_t rows, size_t columns);
+size_t tile_for(const struct call *call, size_t order);
+size_t tile_for_product(const struct call *call, size_t rows, size_t columns);
+size_t panel_for(const struct call *call);
 
 typedef void grid_step(struct call *call, const void *options, size_t i, size_t j, size_t k);
 

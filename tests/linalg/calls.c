@@ -177,6 +177,53 @@ TEST(qr_in_a_quarter_of_the_memory_writes_most_columns_back_once)
     assert_in_range(home.bytes, bytes, bytes * 3 / 2);
 }
 
+enum routine { PRODUCT, CHOLESKY, SOLVE };
+
+/* The tasks of a call on a square A of that order, and a B and C of that many columns, beside one simulated GPU. */
+static uint64_t tasks_of(enum routine routine, int cpus, size_t order, size_t columns)
+{
+    const heddle_simulation_desc machine = {
+        .cpus = cpus, &(heddle_simulated_gpu){.memory = (size_t)16 << 30}, 1, .duration = by_flops};
+    heddle_runtime *simulated;
+    heddle_linalg *la;
+    heddle_data *abc[3];
+    heddle_worker_info worker;
+    uint64_t tasks = 0;
+    OK(heddle_simulate_start(NULL, &machine, &simulated));
+    OK(heddle_linalg_create(simulated, NULL, &la));
+    char *const nowhere[] = {(char *)0x100000000000, (char *)0x200000000000, (char *)0x300000000000};
+    for (int i = 0; i < 3; i++)
+        OK(heddle_data_register(simulated, heddle_matrix(nowhere[i], order, i ? columns : order, 0, 8), &abc[i]));
+    OK(routine == PRODUCT    ? heddle_gemm(la, 'N', 'N', 1, abc[0], abc[1], 0, abc[2])
+       : routine == CHOLESKY ? heddle_potrf(la, 'L', abc[0], NULL)
+                             : heddle_trsm(la, 'L', 'L', 'N', 'N', 1, abc[0], abc[1]));
+    OK(heddle_wait_all(simulated));
+    for (int i = 0; i < heddle_worker_count(simulated, HEDDLE_ANY); i++) {
+        OK(heddle_worker_describe(heddle_worker_at(simulated, HEDDLE_ANY, i), &worker));
+        tasks += worker.tasks;
+    }
+    heddle_linalg_destroy(la);
+    OK(heddle_stop(simulated));
+    return tasks;
+}
+
+TEST(a_small_call_has_tiles_for_all_the_cores_beside_a_gpu)
+{
+    assert_int_equal(tasks_of(PRODUCT, 16, 1024, 1024), 4 * 4 * 4);
+    assert_int_equal(tasks_of(CHOLESKY, 16, 1024, 1), 8 * 9 * 10 / 6);
+    assert_int_equal(tasks_of(CHOLESKY, 16, 2048, 1), 8 * 9 * 10 / 6);
+    assert_int_equal(tasks_of(CHOLESKY, 16, 256, 1), 2 * 3 * 4 / 6);
+}
+
+TEST(tiles_suit_the_gpu_where_the_cores_have_enough)
+{
+    assert_int_equal(tasks_of(CHOLESKY, HEDDLE_NONE, 1024, 1), 2 * 3 * 4 / 6);
+    assert_int_equal(tasks_of(CHOLESKY, 2, 2048, 1), 4 * 5 * 6 / 6);
+    assert_int_equal(tasks_of(CHOLESKY, 128, 4096, 1), 8 * 9 * 10 / 6);
+    assert_int_equal(tasks_of(PRODUCT, 16, 2048, 2048), 4 * 4 * 4);
+    assert_int_equal(tasks_of(SOLVE, 16, 1024, 16384), 3 * 32);
+}
+
 static int factor_in_a_task(heddle_job *job)
 {
     return (int)heddle_potrf(heddle_job_context(job), 'L', heddle_job_data(job, 0), NULL);
@@ -254,6 +301,8 @@ int test_calls(void)
                                        CASE(it_chooses_tiles_for_a_gpu_that_holds_a_quarter_of_the_matrix),
                                        CASE(a_singular_matrix_of_several_strips_fails_with_its_code),
                                        CASE(qr_in_a_quarter_of_the_memory_writes_most_columns_back_once),
+                                       CASE(a_small_call_has_tiles_for_all_the_cores_beside_a_gpu),
+                                       CASE(tiles_suit_the_gpu_where_the_cores_have_enough),
                                        CASE(a_task_can_call_a_routine_on_its_argument),
                                        CASE(openblas_gets_its_threads_back),
                                        CASE(moves_do_what_swaps_do)};
