@@ -39,8 +39,10 @@ class Samples(unittest.TestCase):
 
     def test_machine_file(self) -> None:
         info = self.heddle("info")
-        self.assertEqual(rows(info["workers"], "device"), [("cpu",)] * 2 + [("gpu",)] * 3)
-        self.assertEqual(rows(info["workers"][2:], "model speed"), [("Small", 4), ("Large", 20), ("Large", 20)])
+        gpus = [worker for worker in info["workers"] if worker["device"] == "gpu"]
+        self.assertEqual(rows(gpus, "model speed"), [("Small", 4), ("Large", 20), ("Large", 20)])
+        simulated = self.heddle("simulate", "graph.json", "--machine", "machine.json", "--sched", "eager")
+        self.assertEqual(rows([simulated], "cpus gpus"), [(2, 3)])  # Only a simulation takes the file's cores.
         self.assertEqual(rows(self.heddle("status")["gpus"], "sm memory"),
                          [("7.5", 64 * MIB), ("9.0", GIB), ("9.0", GIB)])
         self.assertEqual(set(rows(info["links"], "bandwidth latency")), {(16e9, 5e-6), (200e9, 5e-6)})
